@@ -1,0 +1,40 @@
+"""The notebooks that ship with the package, and the method that each one trains."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from rlnb.runs.errors import BadInput, nearest
+
+METHODS = {
+    "dreamer": ("rlnb.worldmodel.dreamer", "Dreamer"),
+    "planet": ("rlnb.worldmodel.planet", "PlaNet"),
+    "actor_pool": ("rlnb.worldmodel.actor_pool", "ActorPool"),
+    "plan2explore": ("rlnb.worldmodel.plan2explore", "Plan2Explore"),
+}
+
+
+def method_of(notebook: str) -> Any:
+    if notebook not in METHODS:
+        raise BadInput(f"This rlnb has no method {notebook!r}. Upgrade it to open this run.")
+    module, name = METHODS[notebook]
+    return getattr(importlib.import_module(module), name)
+
+
+def notebooks() -> dict[str, Path]:
+    package = Path(__file__).parent  # a wheel has them inside the package, a checkout beside it
+    folder = next(f for f in (package / "notebooks", package.parent / "notebooks") if f.is_dir())
+    found = {path.stem: path for path in folder.glob("*.ipynb")}
+    return {name: found[name] for name in (*METHODS, "compare")}
+
+
+def find_notebook(name: str, beside: Path = Path()) -> Path:
+    """A notebook of ours by its name, or any notebook by its path."""
+    if name in notebooks():
+        return notebooks()[name]
+    path = beside / Path(name).expanduser()
+    for candidate in (path, Path(f"{path}.ipynb")):
+        if candidate.is_file():
+            return candidate
+    near = [str(Path(name).parent / found.name) for found in path.parent.glob("*.ipynb")]
+    raise BadInput(f"Unknown notebook {name!r}. {nearest(name, [*notebooks(), *near])}")

@@ -1,0 +1,1 @@
+"""The batched environment interface and its adapters."""

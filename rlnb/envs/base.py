@@ -1,0 +1,75 @@
+"""The one interface through which every method meets its task."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rlnb.envs.spaces import Observation, Spec
+
+
+class CannotRender(RuntimeError):
+    """There is no picture to be had. The message says how to get one."""
+
+
+@dataclass
+class Episode:
+    """The record of an episode that has just ended."""
+
+    env: int
+    score: float  # the return, in the task's own units
+    length: int  # in environment steps
+
+
+@dataclass
+class Step:
+    """What one batch of actions led to. All arrays lead with [envs, agents]."""
+
+    obs: Observation  # where an episode ended, the first observation of the next
+    reward: np.ndarray
+    terminated: np.ndarray  # the task ended: nothing follows
+    truncated: np.ndarray  # time ran out: more would have followed
+    final_obs: Observation  # what the action led to, before any reset
+    env_steps: int  # steps taken by all environments together, repeats included
+    episodes: list[Episode] = field(default_factory=list)
+
+
+class BatchedEnv(ABC):
+    """`count` copies of a task that step together and restart themselves.
+
+    A subclass given as `env` is built as `Subclass(count, seed, **env_args)`, and sets `spec`.
+    """
+
+    spec: Spec
+
+    def __init__(self, count: int, seed: int):
+        self.count, self.seed = count, seed
+
+    @abstractmethod
+    def reset(self) -> Observation:
+        """Start an episode in every environment."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> Step:
+        """Apply indices [envs, agents], or numbers in [-1, 1] [envs, agents, action_size]."""
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """Arrays and plain values from which `load_state_dict` carries on exactly."""
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> bool | None:
+        """Carry on from `state`. Return False if that failed and a `reset` is needed."""
+
+    def render(self) -> np.ndarray:
+        """A picture [height, width, 3] of the first environment."""
+        raise CannotRender(f"{type(self).__name__} has no render method.")
+
+    def close(self) -> None:  # noqa: B027 (most simulators hold nothing to free)
+        """Free processes and other resources."""
+
+
+def stack(observations: list[Observation]) -> Observation:
+    """Single observations as a batch [envs, 1, ...]."""
+    return {key: np.stack([obs[key] for obs in observations])[:, None] for key in observations[0]}

@@ -1,0 +1,173 @@
+"""What the driver asks of a method, and what a user asks of a policy."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlnb.envs.base import BatchedEnv, stack
+from rlnb.envs.make import make_batch
+from rlnb.envs.spaces import Observation, Spec
+from rlnb.runs import randomness
+from rlnb.runs import settings as base
+from rlnb.runs.errors import BadInput
+
+
+class Policy(ABC):
+    """Plays one episode through `reset` and calls, or a batch of them through `act`."""
+
+    def __init__(self, spec: Spec, settings: base.Settings):
+        self.spec, self.action_repeat = spec, settings.action_repeat
+        self._randomness = randomness.Randomness(settings.seed)
+        self._first = True
+
+    def reset(self) -> None:
+        """Forget the episode so far."""
+        self._first = True
+
+    def __call__(self, observation: Any) -> Any:
+        """From the library's own observation to an action in the library's own range."""
+        first, self._first = np.array([self._first]), False
+        return self.spec.act(self.act(stack([self.spec.observe(observation)]), first)[0, 0])
+
+    def act(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        """Actions for `BatchedEnv.step`. `first` [envs] marks the episodes that begin here."""
+        with self._randomness, torch.no_grad():
+            return self.decide(obs, first)
+
+    @abstractmethod
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        """The work of `act`."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).split(". ")[0].splitlines()[0][:100]
+        raise BadInput(
+            f"device = {name!r} does not work here ({cause}). Use cpu or auto."
+        ) from None
+    return torch.device(name)
+
+
+class Method(ABC):
+    """A way to learn. Every attribute that a subclass sets is checkpointed with no further code,
+    unless its name starts with an underscore.
+
+    Given a `spec`, a method opens no environment: it can give its policy, but not iterate.
+    """
+
+    Settings: ClassVar[type[base.Settings]] = base.Settings
+    notebook: ClassVar[str] = "method"
+
+    def __init__(self, settings: Any, spec: Spec | None = None):
+        if not isinstance(settings, self.Settings):
+            name = type(self).__name__
+            raise BadInput(f"These are not settings of {name}. Use rlnb.configure({name}).")
+        self.settings: Any = settings
+        self.device = choose_device(settings.device)
+        self.env_steps = 0
+        if spec is None:
+            torch.set_num_threads(settings.threads)
+            torch.backends.cudnn.deterministic = True
+            randomness.seed_all(settings.seed)
+            self.env: BatchedEnv = make_batch(settings, settings.envs, settings.seed, training=True)
+        self.spec: Spec = spec or self.env.spec
+        if spec is None:
+            try:
+                self.check_task()
+            except BadInput:
+                self.close()
+                raise
+        randomness.seed_all(settings.seed)
+
+    def check_task(self) -> None:  # noqa: B027
+        """Raise `BadInput` if these settings cannot train on `self.spec` on this machine."""
+
+    def start(self) -> None:  # noqa: B027
+        """Copy in whatever a new run borrows from others. A resumed run has it already."""
+
+    def restart_episodes(self) -> None:  # noqa: B027
+        """The open episodes are lost: reset the environment before the next step."""
+
+    @abstractmethod
+    def iterate(self) -> dict[str, float]:
+        """Collect, learn, add to `env_steps`, and return named metrics."""
+
+    @abstractmethod
+    def policy(self) -> Policy:
+        """The policy that is evaluated. It shares the method's weights."""
+
+    def close(self) -> None:
+        if hasattr(self, "env"):
+            self.env.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        """`weights` and `values` make a policy; the rest is needed only to train on."""
+        state: dict[str, Any] = {"weights": {}, "values": {}, "training": {}}
+        for name, value in self._attributes():
+            if isinstance(value, nn.Module):
+                state["weights"][name] = value.state_dict()
+            elif hasattr(value, "state_dict"):
+                state["training"][name] = value.state_dict()
+            elif isinstance(value, np.random.Generator):
+                state["training"][name] = value.bit_generator.state
+            elif _is_plain(value):
+                state["values"][name] = value
+            elif not callable(value):
+                raise BadInput(
+                    f"A checkpoint cannot hold self.{name}, a {type(value).__name__}. Give it "
+                    f"state_dict and load_state_dict, or call it _{name} if it need not be saved."
+                )
+        return state | {"env": self.env.state_dict(), "random": randomness.get_state()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        attributes = dict(self._attributes())
+        for name, value in state["values"].items():
+            if isinstance(attributes.get(name), nn.Parameter):  # its optimiser holds this object
+                attributes[name].data.copy_(value)
+            else:
+                setattr(self, name, value.to(self.device) if isinstance(value, Tensor) else value)
+        for name, value in (state["weights"] | state.get("training", {})).items():
+            if name not in attributes:
+                raise BadInput(
+                    f"The checkpoint holds {name}, which {type(self).__name__} does not make in "
+                    "__init__. Make it there, or use the class that the run was trained with."
+                )
+            if isinstance(attributes[name], np.random.Generator):
+                attributes[name].bit_generator.state = value
+            else:
+                attributes[name].load_state_dict(value)
+        if "env" in state and self.env.load_state_dict(state["env"]) is False:
+            warnings.warn(
+                "The environment does not repeat itself from a seed and actions, so new episodes "
+                "start here. The run goes on, but not bit for bit as an unbroken one would.",
+                stacklevel=2,
+            )
+            self.restart_episodes()
+        if "random" in state:
+            randomness.set_state(state["random"])
+
+    def _attributes(self) -> Iterator[tuple[str, Any]]:
+        for name, value in vars(self).items():
+            if name.startswith("_") or name in ("settings", "device", "env", "spec"):
+                continue
+            yield name, value
+            if isinstance(value, nn.Module):  # a module may carry its optimisers
+                inner = vars(value).items()
+                yield from ((f"{name}.{k}", v) for k, v in inner if hasattr(v, "state_dict"))
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(k, str | int) and _is_plain(v) for k, v in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str | np.generic | np.ndarray | Tensor)

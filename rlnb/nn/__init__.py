@@ -1,0 +1,1 @@
+"""Layers, distributions, returns and normalisers: pure functions and plain modules."""

@@ -1,0 +1,91 @@
+"""The few distributions that the methods need, without the checks that slow torch's own.
+
+Events lie along the last axis, which every result sums over. A distribution over actions makes
+a `draw`, and `action` turns that into what the environment and the model are given.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Gaussian(NamedTuple):
+    mean: Tensor
+    std: Tensor
+
+    def draw(self) -> Tensor:
+        return torch.addcmul(self.mean, self.std, torch.randn_like(self.mean))
+
+    def log_prob(self, x: Tensor) -> Tensor:
+        return (-0.5 * ((x - self.mean) / self.std) ** 2 - self.std.log() - HALF_LOG_TWO_PI).sum(-1)
+
+
+def kl(q: Gaussian, p: Gaussian) -> Tensor:
+    """KL(q ‖ p), in nats."""
+    ratio = q.std / p.std
+    return (0.5 * (ratio**2 + ((q.mean - p.mean) / p.std) ** 2 - 1) - ratio.log()).sum(-1)
+
+
+def scale_gradient(q: Gaussian, share: float) -> Gaussian:
+    """The same distribution, through which only `share` of any gradient passes."""
+    return Gaussian(*(torch.lerp(x.detach(), x, share) for x in q))
+
+
+class TanhNormal:
+    """A Gaussian squashed into [-1, 1]. `raw` [..., 2A] of zeros gives mean 0 and `start_std`."""
+
+    def __init__(self, raw: Tensor, start_std: float):
+        mean, spread = raw.chunk(2, -1)
+        std = F.softplus(spread + math.log(math.expm1(start_std))) + 1e-4
+        self.inner = Gaussian(5 * torch.tanh(mean / 5), std)
+
+    def draw(self) -> Tensor:
+        return self.inner.draw()
+
+    def action(self, draw: Tensor) -> Tensor:
+        return torch.tanh(draw)
+
+    def greedy(self) -> Tensor:
+        return torch.tanh(self.inner.mean)
+
+    def log_prob(self, draw: Tensor) -> Tensor:
+        log_slope = 2 * (math.log(2) - draw - F.softplus(-2 * draw))
+        return self.inner.log_prob(draw) - log_slope.sum(-1)
+
+    def entropy(self) -> Tensor:
+        """An estimate from one draw: there is no closed form."""
+        return -self.log_prob(self.draw())
+
+
+class OneHot:
+    """A choice among A actions, as a one-hot vector with a straight-through gradient."""
+
+    def __init__(self, logits: Tensor):
+        self.logits = logits.log_softmax(-1)
+
+    def draw(self) -> Tensor:
+        chance = self.logits.exp()
+        # The first of several exponential clocks to ring is a draw from their rates.
+        return one_hot_best(chance.detach() / torch.empty_like(chance).exponential_())
+
+    def action(self, draw: Tensor) -> Tensor:
+        chance = self.logits.exp()
+        return draw + (chance - chance.detach())
+
+    def greedy(self) -> Tensor:
+        return one_hot_best(self.logits)
+
+    def log_prob(self, draw: Tensor) -> Tensor:
+        return (self.logits * draw).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return -(self.logits * self.logits.exp()).sum(-1)
+
+
+def one_hot_best(scores: Tensor) -> Tensor:
+    return torch.zeros_like(scores).scatter_(-1, scores.argmax(-1, keepdim=True), 1.0)

@@ -1,0 +1,66 @@
+"""Convolutional encoders and decoders for 64×64 images, and bit-depth reduction.
+
+Images are [N, channels, 64, 64]. The `light` networks begin and end with 8×8 patches that do
+not overlap, so no layer works at full size: that is where a CPU's time would go.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+def dequantise(image: Tensor, bits: int, noisy: bool) -> Tensor:
+    """Bytes as numbers in [-0.5, 0.5]. Below 8 bits, noise fills each level or marks its middle."""
+    if bits == 8:
+        return image.float().div_(255).sub_(0.5)
+    level = (image >> (8 - bits)).float()
+    return (level + (torch.rand_like(level) if noisy else 0.5)) / 2**bits - 0.5
+
+
+def quantise(image: Tensor, bits: int) -> Tensor:
+    """The inverse of `dequantise`, to the lowest byte of each level."""
+    level = ((image + 0.5) * 255).round() if bits == 8 else ((image + 0.5) * 2**bits).floor()
+    return (level.clamp(0, 2**bits - 1) * 2 ** (8 - bits)).to(torch.uint8)
+
+
+def encoder(channels: int, width: int, light: bool) -> tuple[nn.Module, int]:
+    """A network from images to vectors, and the length of those."""
+    if light:  # sides 64, 8, 4
+        layers = [nn.Conv2d(channels, 2 * width, 8, 8), nn.Conv2d(2 * width, 2 * width, 4, 2, 1)]
+    else:  # sides 64, 31, 14, 6, 2
+        widths = [channels, width, 2 * width, 4 * width, 8 * width]
+        layers = [nn.Conv2d(widths[i], widths[i + 1], 4, 2) for i in range(4)]
+    modules = [module for layer in layers for module in (layer, nn.ReLU(inplace=True))]
+    return _channels_last(*modules, nn.Flatten()), 32 * width
+
+
+class Patches(nn.Linear):
+    """[N, 8 · 8 · features] -> images: a transposed convolution whose stride is its kernel, 8.
+
+    On a CPU this matrix product is much faster than `nn.ConvTranspose2d`.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        patches = super().forward(x.view(-1, self.in_features)).view(len(x), 8, 8, 8, -1)
+        return patches.transpose(2, 3).reshape(len(x), 64, 64, -1).permute(0, 3, 1, 2)
+
+
+def decoder(inputs: int, channels: int, width: int, light: bool) -> nn.Module:
+    """A network from vectors to images."""
+    if light:
+        return nn.Sequential(
+            nn.Linear(inputs, 8 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(8 * width, 64 * 2 * width),
+            nn.ReLU(inplace=True),
+            Patches(2 * width, 64 * channels),
+        )
+    widths, kernels = [32 * width, 4 * width, 2 * width, width, channels], [5, 5, 6, 6]
+    layers = [nn.ConvTranspose2d(widths[i], widths[i + 1], kernels[i], 2) for i in range(4)]
+    modules = [module for layer in layers for module in (layer, nn.ReLU(inplace=True))]
+    start = nn.Linear(inputs, 32 * width), nn.Unflatten(1, (32 * width, 1, 1))
+    return _channels_last(*start, *modules[:-1])  # sides 1, 5, 13, 30, 64
+
+
+def _channels_last(*modules: nn.Module) -> nn.Module:
+    # Frames are stored with their channels last, and convolutions are fastest that way.
+    return nn.Sequential(*modules).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

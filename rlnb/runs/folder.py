@@ -1,0 +1,143 @@
+"""The run folder: its lock, its config, its summary and its metrics."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rlnb.runs.errors import BadInput
+from rlnb.runs.files import TEMPORARY, read_json, read_yaml, write_atomically
+
+FORMAT = 1
+METRIC_COLUMNS = ("env_steps", "seconds", "name", "value")
+Row = tuple[int, float, str, float]
+_LOCK = ".lock"
+
+
+def check_format(found: object, path: Path) -> None:
+    if isinstance(found, int) and found > FORMAT:
+        raise BadInput(
+            f"{path} has format {found}, from a newer rlnb; this one reads up to format {FORMAT}. "
+            "Upgrade rlnb to open it."
+        )
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]):
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.summary_file = self.path / "summary.json"
+        self.metrics_file = self.path / "metrics.csv"
+        self.notebook_file = self.path / "notebook.ipynb"
+        self.report_file = self.path / "report.html"
+
+    def holds_run(self) -> bool:
+        return self.summary_file.is_file()
+
+    def config(self) -> dict[str, Any]:
+        return read_yaml(self.config_file)
+
+    def summary(self) -> dict[str, Any]:
+        if not self.holds_run():
+            raise BadInput(f"{self.path} is not a run folder: it has no summary.json.")
+        summary = read_json(self.summary_file)
+        if not isinstance(summary, dict) or not {"format", "status"} <= summary.keys():
+            raise BadInput(f"{self.path} is not a run folder: rlnb did not write its summary.json.")
+        check_format(summary["format"], self.summary_file)
+        if summary["status"] == "running" and not self.in_use():
+            summary |= {"status": "interrupted", "stop_reason": "its process was killed"}
+        return summary
+
+    def refuse_other_files(self) -> None:
+        """A new run never moves into a folder that holds something else."""
+        if self.path.is_file():
+            raise BadInput(f"out = {self.path} is a file. Give a new or empty folder.")
+        names = sorted(path.name for path in self.path.glob("*"))
+        others = [name for name in names if name != _LOCK and not TEMPORARY.fullmatch(name)]
+        if others and not self.holds_run():
+            raise BadInput(
+                f"{self.path} holds other files ({', '.join(others[:5])}) and no run. "
+                "Give a new or empty folder as out."
+            )
+
+    @contextmanager
+    def locked(self, patience: float = 5) -> Iterator[None]:
+        """Be the folder's one writer. The system frees the lock when its holder dies."""
+        lock = FileLock(self.path / _LOCK)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=patience)
+        except Timeout:
+            raise BadInput(
+                f"Another process is writing {self.path}. Wait for it, or give another out."
+            ) from None
+        except OSError as error:
+            raise BadInput(f"Cannot write to {self.path}: {error.strerror}.") from None
+        try:
+            for path in self.path.iterdir():
+                if TEMPORARY.fullmatch(path.name):
+                    path.unlink(missing_ok=True)
+            yield
+        finally:
+            lock.release()
+
+    def in_use(self) -> bool:
+        try:
+            with FileLock(self.path / _LOCK, timeout=0):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
+    def read_metrics(self, only: str | None = None) -> list[Row]:
+        if not self.metrics_file.exists():
+            return []
+        text = self.metrics_file.read_text(encoding="utf-8-sig")
+        # A kill can leave half a row at the end.
+        rows = filter(None, csv.reader(io.StringIO(text[: text.rfind("\n") + 1])))
+        next(rows, None)
+        try:
+            return [(int(s), float(t), n, float(v)) for s, t, n, v in rows if only in (None, n)]
+        except ValueError as error:
+            raise BadInput(f"{self.metrics_file} is damaged ({error}). Restore a copy.") from None
+
+    def last_logged_step(self) -> int:
+        """How far a run in progress has come, from the end of its metrics alone."""
+        try:
+            with self.metrics_file.open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - 1000))
+                return int(file.read().split(b"\n")[-2].split(b",")[0])
+        except (OSError, ValueError, IndexError):
+            return 0
+
+    def rewind_metrics(self, count: int) -> list[Row]:
+        """Keep the first `count` rows, which are those that the checkpoint knows of."""
+        rows = self.read_metrics()[:count]
+        write_atomically(self.metrics_file, _csv([METRIC_COLUMNS, *rows]))
+        return rows
+
+    def append_metrics(self, rows: Iterable[Row], durably: bool = False) -> None:
+        with self.metrics_file.open("a", encoding="utf-8", newline="") as file:
+            file.write(_csv(rows))
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """The entries in which a stored run is not the wanted one, in words."""
+    return [
+        f"{name} is {stored.get(name)!r} there and {wanted.get(name)!r} here"
+        for name in {**stored, **wanted}
+        if stored.get(name) != wanted.get(name)
+    ]

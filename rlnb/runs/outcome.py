@@ -1,0 +1,43 @@
+"""How a run ended, in words."""
+
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from rlnb.runs.progress import duration
+
+_COLOURS = {"finished": "#2e7d32", "failed": "#c62828"}
+
+
+def _sentences(summary: Mapping[str, Any]) -> tuple[str, str]:
+    status, score, reason = summary["status"], summary["eval"], summary["stop_reason"]
+    done = f"{summary['env_steps']:,} steps and {duration(summary['seconds'])} of training"
+    story = {
+        "interrupted": f"Interrupted after {done}: {reason}.",
+        "failed": f"Failed {str(reason).rstrip('.')}. The checkpoint holds {done}.",
+    }.get(status, f"{status.capitalize()} after {done}.")
+    if not score:
+        return "No final score", story
+    return score_text(score), f"{story} A random policy scores {summary['random_return']:,.1f}."
+
+
+def score_text(score: Mapping[str, float]) -> str:
+    return "Return {return_mean:,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
+
+
+def outcome_text(folder: Path, summary: Mapping[str, Any]) -> str:
+    headline, story = _sentences(summary)
+    return f"{headline}. {story} Folder: {folder}"
+
+
+def outcome_html(summary: Mapping[str, Any], config: Mapping[str, Any]) -> str:
+    what = (
+        f"{summary['method']} on {config['env']}, preset {config['preset']}, seed {config['seed']}"
+    )
+    what, headline, story = map(escape, (what, *_sentences(summary)))
+    style = f"border-left:6px solid {_COLOURS.get(summary['status'], '#ef6c00')};padding:.5em 1em"
+    return (
+        f'<div class="outcome" style="{style};background:#8881">{what}<br>'
+        f'<b style="font-size:1.4em">{headline}</b><br>{story}</div>'
+    )

@@ -1,0 +1,31 @@
+"""How far a run has come, in a form that can cross from one process to another."""
+
+from dataclasses import dataclass
+
+CURVE = "eval/return"  # the metric that is the learning curve
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@dataclass
+class Progress:
+    folder: str
+    env_steps: int
+    steps: int
+    speed: float  # steps a second, in this invocation
+    score: float | None  # the latest point of the learning curve
+
+    def details(self) -> str:
+        parts = [] if self.score is None else [f"return {self.score:,.1f}"]
+        if self.speed > 0:
+            parts.append(f"{self.speed:,.0f} steps/s")
+            if self.env_steps < self.steps:
+                parts.append(f"{duration((self.steps - self.env_steps) / self.speed)} left")
+        return ", ".join(parts)
+
+    def __str__(self) -> str:
+        return f"{self.env_steps:,} of {self.steps:,} steps, {self.details()}".rstrip(", ")

@@ -1,0 +1,183 @@
+"""The base of every method's settings: typed, ranged, explained, and layered over presets."""
+
+import json
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+)
+
+from rlnb.runs.errors import BadInput, nearest
+from rlnb.runs.files import parse_yaml
+
+# These say how far, where and on what a run goes, not which run it is.
+NOT_IDENTITY = ("steps", "minutes", "threads", "device", "out")
+OBJECT_PREFIX = "python:"
+
+
+def setting(default: Any, help: str, **limits: Any) -> Any:
+    """Declare a setting with its help line and its range (`ge`, `gt`, `le`, `lt`)."""
+    return Field(default, description=help, **limits)
+
+
+def env_name(env: object) -> str:
+    """The name under which an environment is stored; a class or function keeps its own."""
+    if isinstance(env, str):
+        return env
+    return OBJECT_PREFIX + getattr(env, "__name__", type(env).__name__)
+
+
+def convert(value: Any, kind: Any, name: str) -> Any:
+    """Read `value` as a `kind`, undoing the guesses of shells, YAML and papermill."""
+    kinds = [get_origin(option) or option for option in (kind, *get_args(kind))]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist") and not callable(value):
+        value = value.tolist()
+    if isinstance(value, str) and {int, float, list, tuple, dict} & set(kinds[:2]):
+        return parse_yaml(value, name)
+    if kind is str and isinstance(value, int | float):
+        return str(value)
+    return value
+
+
+class Settings(BaseModel):
+    """What every method can be told. The defaults are the `laptop` preset.
+
+    `presets` maps conditions to values. A condition is words that must each match the preset,
+    the environment's name or another of `tags`; those with more words are applied later.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
+    )
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "* dmc:*": {"eval_episodes": 10},
+        "smoke *": {"eval_episodes": 2, "curve_episodes": 1},
+    }
+
+    env: Any = setting("CartPole-v1", "The task: a name, or an environment class or function")
+    env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment")
+    preset: Literal["smoke", "laptop", "paper"] = setting("laptop", "Size of the experiment")
+    seed: int = setting(0, "Seed of every random generator", ge=0, lt=2**32)
+    steps: int = setting(100_000, "Environment steps of the whole run", ge=1)
+    minutes: float | None = setting(None, "Save and stop this invocation after so long", gt=0)
+    threads: int = setting(1, "CPU threads for torch", ge=1, le=1024)
+    device: str = setting("auto", "auto, or a torch device such as cpu or cuda:0")
+    out: str = setting("", "The run folder; by default one under outputs/")
+    envs: int = setting(1, "Environments that collect side by side", ge=1, le=65_536)
+    workers: int = setting(0, "Processes that step them; 0 steps them in this one", ge=0, le=256)
+    action_repeat: int = setting(1, "Environment steps for which an action is held", ge=1, le=1000)
+    time_limit: int = setting(10_000, "Steps after which any episode is cut short", ge=1)
+    eval_every: int = setting(5_000, "Steps between points of the learning curve", ge=1)
+    curve_episodes: int = setting(5, "Episodes behind each point of the curve", ge=1, le=100_000)
+    eval_episodes: int = setting(100, "Episodes behind the final score", ge=1, le=100_000)
+    checkpoint_seconds: float = setting(60, "Seconds between checkpoints", ge=0)
+    log_to: Literal["none", "tensorboard", "wandb"] = setting("none", "Mirror metrics to a tracker")
+
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        """Layer `given` over the preset and check the result. `None` means the preset's value."""
+        for name in given.keys() - cls.model_fields.keys():
+            raise BadInput(f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}")
+        given = {name: value for name, value in given.items() if str(value) not in ("None", "null")}
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        tags = cls.tags(defaults | given)
+        rules = [rule for base in cls.mro()[::-1] for rule in vars(base).get("presets", {}).items()]
+        values: dict[str, Any] = {}
+        for condition, rule in sorted(rules, key=lambda rule: len(rule[0].split())):
+            if all(any(fnmatchcase(tag, word) for tag in tags) for word in condition.split()):
+                values |= rule
+        return cls.exactly(values | given)
+
+    @classmethod
+    def tags(cls, values: Mapping[str, Any]) -> list[str]:
+        """What the conditions in `presets` are matched against."""
+        return [str(values["preset"]), env_name(values["env"]).removeprefix("gym:")]
+
+    @classmethod
+    def exactly(cls, values: Mapping[str, Any]) -> Self:
+        """Check `values` with no preset beneath them, as a stored run needs."""
+        try:
+            settings = cls(**values)
+        except ValidationError as error:
+            raise BadInput(cls._explain(error.errors()[0])) from None
+        settings.check()
+        return settings
+
+    def check(self) -> None:
+        """Refuse values that do not go together. Subclasses extend this."""
+        if not isinstance(self.env, str) and not callable(self.env):
+            raise BadInput(
+                f"env is a {type(self.env).__name__} object. Give a name, or the class or a "
+                "function that makes the environment: a run needs several copies of it."
+            )
+        try:
+            json.dumps(self.env_args)
+        except (TypeError, ValueError) as error:
+            raise BadInput(f"env_args takes numbers, text, lists and dicts: {error}.") from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some values changed, checked like the original."""
+        return self.exactly(dict(self) | changes)
+
+    def stored(self) -> dict[str, Any]:
+        """The content of `config.yaml`."""
+        return self.model_dump(mode="json", exclude={"out"})
+
+    @classmethod
+    def allowed(cls, name: str) -> str:
+        """A setting's type and range, in words."""
+        field = cls.model_fields[name]
+        if get_origin(field.annotation) is Literal:
+            return " | ".join(map(str, get_args(field.annotation)))
+        words = {int: "a whole number", float: "a number", bool: "true | false", dict: "a mapping"}
+        kind = get_origin(field.annotation) or field.annotation
+        text = words.get(kind, "a number" if field.metadata else "text")  # type: ignore[arg-type]
+        signs = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+        limits = [
+            f"{sign} {getattr(limit, key):,}"
+            for key, sign in signs.items()
+            for limit in field.metadata
+            if hasattr(limit, key)
+        ]
+        return f"{text} {' and '.join(limits)}".strip()
+
+    @classmethod
+    def _explain(cls, error: Any) -> str:
+        if isinstance(cause := error.get("ctx", {}).get("error"), BadInput) or not error["loc"]:
+            return str(cause or error["msg"])
+        name, value = str(error["loc"][0]), error["input"]
+        if name not in cls.model_fields:
+            return f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}"
+        field, allowed = cls.model_fields[name], cls.allowed(name)
+        wanted = error["msg"] if allowed == "text" else f"It takes {allowed}"
+        hint = ""
+        if error["type"] == "literal_error":
+            hint = nearest(value, map(str, get_args(field.annotation)))
+        return f"{name} = {value!r:.80} is not valid. {wanted}. {hint}".strip()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
+        name = str(info.field_name)
+        kind = cls.model_fields[name].annotation
+        value = convert(value, kind, name)
+        if isinstance(value, bool) and {int, float} & {kind, *get_args(kind)}:
+            raise BadInput(f"{name} = {value} is not valid. It takes {cls.allowed(name)}.")
+        if name == "env" and isinstance(value, str) and value.count(":") == 1:
+            value = value.removeprefix("gym:")  # one task, one name
+        return value
+
+    @field_serializer("env")
+    def _env_by_name(self, env: object) -> str:
+        return env_name(env)

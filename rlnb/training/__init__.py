@@ -1,0 +1,1 @@
+"""The one driver that trains every method, and `load` for what it leaves."""

@@ -1,0 +1,112 @@
+"""A stored run, opened for reading. Nothing in its folder is ever executed."""
+
+import os
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from rlnb.catalogue import method_of
+from rlnb.envs.gym_batch import GymEnv
+from rlnb.envs.make import Recipe, is_batched
+from rlnb.envs.spaces import Spec
+from rlnb.method import Method, Policy
+from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import METRIC_COLUMNS, RunFolder
+from rlnb.runs.outcome import outcome_html, outcome_text
+from rlnb.runs.randomness import Randomness
+from rlnb.runs.settings import Settings
+from rlnb.training.evaluate import evaluate
+from rlnb.training.identity import fingerprint
+
+
+class Config(dict[str, Any]):
+    """A run's settings, as `config.seed` or `config["seed"]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"this run has no setting {name!r}") from None
+
+
+class Run:
+    def __init__(self, folder: RunFolder, method: type[Method] | None = None, env: Any = None):
+        self._folder, self._method, self._env = folder, method, env
+        self.path = folder.path
+        self.summary = folder.summary()
+        self.config = Config(folder.config())
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return pd.DataFrame(self._folder.read_metrics(), columns=list(METRIC_COLUMNS))
+
+    def policy(self, best: bool = False) -> Policy:
+        """The final policy, or the one that scored `best` on the learning curve."""
+        return self.method(best).policy()
+
+    def method(self, best: bool = False) -> Any:
+        """The trained method on the CPU, to look at. It has no replay and no environment."""
+        kind = self._kind()
+        state = Checkpoints(self.path).load(
+            "best" if best else "state", ("spec", "weights", "values")
+        )
+        with Randomness(0):
+            method = kind(self._settings(kind, device="cpu"), Spec.from_stored(state["spec"]))
+        method.load_state_dict(state)
+        return method
+
+    def restore(self, method: type[Method] | None = None, **changes: Any) -> Any:
+        """The whole method, ready to `iterate()` by hand. Nothing that it does is saved.
+
+        A subclass given as `method` takes over the weights, and `changes` replace settings.
+        """
+        kind = method or self._kind()
+        restored = kind(self._settings(kind, **{"device": "auto"} | changes))
+        restored.load_state_dict(Checkpoints(self.path).load())
+        return restored
+
+    def make_env(self) -> GymEnv:
+        """The task as the policy meets it: one step holds an action for `action_repeat` steps."""
+        if is_batched(self._env):
+            raise BadInput("A BatchedEnv is not a Gymnasium environment. Call its class directly.")
+        config = self.config | ({"env": self._env} if self._env else {})
+        return Recipe.of(Config(config))()
+
+    def evaluate(self, episodes: int | None = None, seed: int | None = None) -> dict[str, float]:
+        """Score the final policy. With no arguments this repeats the summary's `eval`."""
+        method = self.method()
+        given = {"eval_episodes": episodes, "seed": seed}
+        s = method.settings.replace(**{k: v for k, v in given.items() if v is not None})
+        return evaluate(method.policy, s, s.eval_episodes, s.seed)
+
+    def _settings(self, kind: type[Method], **changes: Any) -> Settings:
+        return kind.Settings.exactly(
+            self.config | ({"env": self._env} if self._env else {}) | changes
+        )
+
+    def _kind(self) -> type[Method]:
+        name, code = self.summary["method"], self.summary["code"].get("method")
+        kind = self._method or (None if code else method_of(self.summary["notebook"]))
+        if kind is None or kind.__name__ != name or bool(code) != bool(fingerprint(kind)):
+            raise BadInput(
+                f"{self.path} was trained with the class {name}. Define or import it, and pass it: "
+                f"rlnb.load(folder, method={name})."
+            )
+        if fingerprint(kind) != code:
+            warnings.warn(f"The code of {name} has changed since this run.", stacklevel=3)
+        return kind
+
+    def __repr__(self) -> str:
+        return outcome_text(self.path, self.summary)
+
+    def _repr_html_(self) -> str:
+        return outcome_html(self.summary, self.config)
+
+
+def load(
+    folder: str | os.PathLike[str], method: type[Method] | None = None, env: Any = None
+) -> Run:
+    """Open a run. Pass the `method` or `env` class if the run was made with one of your own."""
+    return Run(RunFolder(folder), method, env)

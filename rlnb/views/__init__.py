@@ -1,0 +1,27 @@
+"""Looking at runs: curves, videos, dreams and comparisons. Looking never changes a run."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "settings_table": "plots",
+    "learning_curve": "plots",
+    "losses": "plots",
+    "published": "literature",
+    "video": "movies",
+    "open_loop": "dreams",
+    "prediction_error": "dreams",
+    "dream_video": "dreams",
+    "scrub_dream": "widgets",
+    "steer_dream": "widgets",
+    "narrowing": "behaviours",
+    "members": "behaviours",
+    "coverage": "behaviours",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rlnb.views' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rlnb.views.{_HOMES[name]}"), name)

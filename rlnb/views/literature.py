@@ -1,0 +1,36 @@
+"""Scores that others have published on the same tasks."""
+
+from rlnb.training.run import Run
+from rlnb.views.canvas import Html, note, table
+
+_TASKS = ("dmc:cartpole-swingup", "dmc:walker-walk", "dmc:ball_in_cup-catch", "dmc:cheetah-run")
+# Method, observations, steps, the repository whose score files give the means, one mean per task.
+_SCORES = [
+    ("DreamerV3", "state", 50_000, "danijar/dreamerv3", (322, 289, 571, 228)),
+    ("DreamerV3", "state", 100_000, "danijar/dreamerv3", (528, 475, 730, 283)),
+    ("TD-MPC2", "state", 100_000, "nicklashansen/tdmpc2", (839, 962, 981, 519)),
+    ("Dreamer", "pixels", 105_000, "danijar/dreamer", (139, 137, 73, 128)),
+    ("Dreamer", "pixels", 505_000, "danijar/dreamer", (678, 886, 962, 630)),
+    ("PlaNet", "pixels", 1_000_000, "danijar/dreamer", (821, 951, 930, 662)),
+    ("Plan2Explore", "pixels", 500_000, "ramanans1/plan2explore", (637, 378, 833, 491)),
+]
+
+
+def published_scores(method: str, env: str, obs: str) -> list[list[object]]:
+    """The scores of this method, and of any method that had the same observations."""
+    return [
+        [name, seen, f"{steps:,}", scores[_TASKS.index(env)], source]
+        for name, seen, steps, source, scores in _SCORES
+        if env in _TASKS and (name == method or seen == obs)
+    ]
+
+
+def published(run: Run) -> Html:
+    """This run's score beside published ones."""
+    config, summary = run.config, run.summary
+    rows = published_scores(summary["method"], config.env, config.obs)
+    if not rows:
+        return note(f"rlnb lists no published score for {config.env}.")
+    score = f"{summary['eval']['return_mean']:.0f}" if summary["eval"] else "none yet"
+    ours = [summary["method"], config.obs, f"{summary['env_steps']:,}", score, "this run, one seed"]
+    return table(["Method", "Sees", "Steps", "Return", "Source"], [ours, *rows])

@@ -1,0 +1,101 @@
+"""What every run can show: its settings, its learning curve and its losses."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlnb.runs.folder import Row, RunFolder
+from rlnb.runs.progress import CURVE
+from rlnb.runs.settings import Settings
+from rlnb.views.canvas import BLUE, GREY, Html, Plot, note, panels, plain, steps_axis, table
+
+if TYPE_CHECKING:
+    from rlnb.training.run import Run
+
+
+def _series(rows: list[Row], name: str) -> Any:
+    """Steps and values, [2, N]."""
+    return np.array([(row[0], row[3]) for row in rows if row[2] == name]).reshape(-1, 2).T
+
+
+def settings_table(settings: Settings) -> Html:
+    """The values that differ from the preset's, then all of them, folded away."""
+    kind, values = type(settings), settings.stored()
+    chosen = {k: getattr(settings, k) for k in ("env", "preset", "obs") if k in values}
+    try:
+        preset = kind.resolve(**chosen).stored()
+    except ValueError:  # a subclass's preset need not be valid by itself
+        preset = values
+    main = [
+        name
+        for name in values
+        if name in (*chosen, "seed", "steps") or values[name] != preset[name]
+    ]
+    line = ", ".join(f"{name} = {values[name]}" for name in main)
+    rows: list[list[object]] = [
+        [k, v, kind.model_fields[k].description or ""] for k, v in values.items()
+    ]
+    everything = table(["Setting", "Value", "Meaning"], rows).html
+    return Html(
+        f"{note(line).html}<details><summary>All settings</summary>{everything}</details>", line
+    )
+
+
+def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
+    plot, (ax,) = panels("The learning curve: return against environment steps", height=3)
+    ax.plot(*_series(rows, "train/return"), ".", color=BLUE, alpha=0.35, label="while exploring")
+    ax.plot(*_series(rows, CURVE), "o-", color=BLUE, markersize=4, label="evaluation")
+    if chance is not None:
+        ax.axhline(chance, color=GREY, linestyle="--", linewidth=1, label="random actions")
+    ax.set_xlim(0, max((row[0] for row in rows), default=1) * 1.02)
+    ax.set_ylabel("return of an episode")
+    steps_axis(ax)
+    plot.legend(frameon=False, loc="outside upper center", ncols=3)
+    return plot
+
+
+def learning_curve(run: "Run", compare_with: str | None = None) -> Plot:
+    """`compare_with` is a folder whose runs on the same task are drawn behind this one."""
+    plot = curve_of(RunFolder(run.path).read_metrics(), run.summary["random_return"])
+    if compare_with:
+        from rlnb.views.tables import read_runs
+
+        others = [r for r in read_runs(compare_with) if r.task == run.config.env and r.curve]
+        variants = list(dict.fromkeys(other.variant for other in others))
+        for other in others:
+            steps, _, scores = zip(*other.curve, strict=True)
+            first = other is next(r for r in others if r.variant == other.variant)
+            colour = f"C{1 + variants.index(other.variant) % 9}"
+            plot.axes[0].plot(
+                steps,
+                scores,
+                color=colour,
+                alpha=0.6,
+                linewidth=1,
+                label=plain(other.variant) if first else None,
+            )
+        plot.axes[0].autoscale(axis="x")
+        plot.legends.clear()
+        plot.legend(frameon=False, loc="outside upper center", ncols=3)
+    return plot
+
+
+def losses(run: "Run") -> Plot | Html:
+    """Every metric that the method logged, a panel each."""
+    rows = RunFolder(run.path).read_metrics()
+    names = [
+        name
+        for name in dict.fromkeys(row[2] for row in rows)
+        if name not in (CURVE, "train/return")
+    ]
+    if not names:
+        return note("The run stopped before its first update, so it has no losses yet.")
+    plot, axes = panels("Each loss against environment steps", len(names), height=1.9)
+    for ax, name in zip(axes, names, strict=True):
+        steps, values = _series(rows, name)
+        ax.plot(steps, values, color=BLUE, linewidth=1, marker="." if len(steps) < 10 else None)
+        ax.set_title(plain(name), fontsize=10)
+        if values.min() > 0 and values.max() > 30 * values.min():
+            ax.set_yscale("log")
+        steps_axis(ax)
+    return plot

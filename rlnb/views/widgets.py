@@ -1,0 +1,135 @@
+"""Dreams to play with. Each widget also carries a still picture, which is what a report shows."""
+
+import base64
+from contextlib import suppress
+from typing import Any
+
+import ipywidgets
+import numpy as np
+
+from rlnb.envs.base import CannotRender
+from rlnb.envs.spaces import Spec
+from rlnb.training.run import Run
+from rlnb.views.canvas import GREY, Plot, panels
+from rlnb.views.dreams import SEEN, add_legend, as_colour, draw_trace, traces
+from rlnb.views.playing import as_row, aside, decoded, dreamt, open_env, record
+from rlnb.worldmodel.replay import Rows
+
+
+class _Picture(ipywidgets.VBox):
+    """Controls above a picture."""
+
+    def __init__(self, *controls: ipywidgets.Widget):
+        self.image = ipywidgets.Image(format="png", layout={"max_width": "840px"})
+        super().__init__([*controls, self.image])
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        still = {"image/png": base64.b64encode(self.image.value).decode()}
+        return (
+            super()._repr_mimebundle_(**options) | still | {"text/plain": "A still of the widget"}
+        )
+
+
+def _moment(
+    spec: Spec, real: Rows, dream: Rows, t: int, seen: int, frame: np.ndarray | None
+) -> Plot:
+    """Decision `t` in the simulator and in the dream."""
+    pictures = [] if frame is None else [("simulator", frame)]
+    for key in list(spec.images)[:1]:
+        pictures = [("simulator", as_colour(real[key][t])), ("dream", as_colour(dream[key][t]))]
+    lines = traces(spec, real, dream)
+    lines = [*lines[:-1][: 5 - len(pictures)], lines[-1]]
+    plot, axes = panels("One moment of a dream", len(pictures) + len(lines), height=2.1)
+    for ax, (title, picture) in zip(axes, pictures, strict=False):
+        ax.imshow(picture)
+        ax.set_title(f"{title}, decision {t}", fontsize=10)
+        ax.axis("off")
+    for ax, line in zip(axes[len(pictures) :], lines, strict=True):
+        draw_trace(ax, *line, seen)
+        ax.axvline(t, color=GREY, linewidth=1)
+    add_legend(plot, axes[-1])
+    return plot
+
+
+def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
+    """One slider moves through an episode; the other says when the model stops watching."""
+    method = run.method()
+    play = record(method, method.policy(), decisions, draw=True)
+    real = {key: value[:-1] for key, value in play.rows.items()}  # the rows that have a frame
+    length = len(real["first"])
+    now = ipywidgets.IntSlider(length // 2, 0, length - 1, description="decision")
+    seen = ipywidgets.IntSlider(min(SEEN, length), 1, length, description="watches")
+    widget = _Picture(ipywidgets.HBox([now, seen]))
+
+    def redraw(_: object = None) -> None:
+        with aside():
+            dream = decoded(method.model, dreamt(method.model, real, seen.value))
+        frame = play.frames[now.value] if play.frames else None
+        widget.image.value = _moment(method.spec, real, dream, now.value, seen.value, frame).png()
+
+    for slider in (now, seen):
+        slider.continuous_update = False
+        slider.observe(redraw, "value")
+    redraw()
+    return widget
+
+
+class _Steering(_Picture):
+    def __init__(self, method: Any):
+        self.method, self.env, spec = method, open_env(method), method.spec
+        if spec.discrete:
+            self.choices = [
+                ipywidgets.ToggleButtons(options=range(spec.action_size), description="action")
+            ]
+        else:
+            slider = {"min": -1, "max": 1, "step": 0.1}
+            self.choices = [
+                ipywidgets.FloatSlider(0.5, description=f"action {i}", **slider)
+                for i in range(spec.action_size)
+            ]
+        actions = {
+            "Step": lambda _: self.step(1),
+            "Step × 5": lambda _: self.step(5),
+            "New episode": lambda _: self.restart(),
+        }
+        buttons = [ipywidgets.Button(description=label) for label in actions]
+        for button, action in zip(buttons, actions.values(), strict=True):
+            button.on_click(action)
+        super().__init__(
+            ipywidgets.HBox(self.choices, layout={"flex_flow": "row wrap"}),
+            ipywidgets.HBox(buttons),
+        )
+        self.restart(draw=False)
+        self.step(10)
+
+    def restart(self, draw: bool = True) -> None:
+        with aside():
+            self.rows, self.ended = [as_row(self.env.reset(), self.env.spec, None, 0)], False
+        if draw:
+            self.step(0)
+
+    def step(self, count: int) -> None:
+        values = [choice.value for choice in self.choices]
+        action = np.array([values]) if self.env.spec.discrete else np.array([[values]], np.float32)
+        frame = None
+        with aside(len(self.rows)):
+            for _ in range(count):
+                if not self.ended:
+                    step = self.env.step(action)
+                    self.rows.append(
+                        as_row(step.final_obs, self.env.spec, action, step.reward[0, 0])
+                    )
+                    self.ended = bool(step.episodes)
+            with suppress(CannotRender):  # after an ending, the simulator shows the next episode
+                frame = None if self.ended else self.env.render()
+            real = {key: np.stack([row[key] for row in self.rows]) for key in self.rows[0]}
+            dream = decoded(self.method.model, dreamt(self.method.model, real, 1))
+        plot = _moment(self.env.spec, real, dream, len(self.rows) - 1, 1, frame)
+        if self.ended:
+            plot.supxlabel("The episode has ended. Start a new one.", fontsize=10)
+        self.image.value = plot.png()
+
+
+def steer_dream(run: Run) -> ipywidgets.Widget:
+    """You pick the actions. The model sees only the first observation, and dreams the rest."""
+    return _Steering(run.method())

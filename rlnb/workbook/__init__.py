@@ -1,0 +1,1 @@
+"""Executing notebooks, and turning them into reports and sweeps."""

@@ -1,0 +1,30 @@
+"""How `rlnb run` and the kernel that it starts talk: small files in a private folder."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from rlnb.runs.files import write_json
+
+VARIABLE = "RLNB_CHANNEL"
+
+
+class Channel:
+    def __init__(self, path: Path):
+        self.path = path
+        self.notebook_file = path / "source.ipynb"
+
+    @classmethod
+    def of_this_kernel(cls) -> Self | None:
+        return cls(Path(os.environ[VARIABLE])) if VARIABLE in os.environ else None
+
+    def send(self, name: str, value: object) -> None:
+        write_json(self.path / f"{name}.json", value)
+
+    def read(self, name: str) -> Any:
+        """The latest value sent under `name`, or None."""
+        try:
+            return json.loads((self.path / f"{name}.json").read_bytes())
+        except OSError:
+            return None

@@ -1,0 +1,23 @@
+"""`rlnb.compare`: a comparison, from a notebook or a script."""
+
+import os
+
+from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import RunFolder
+from rlnb.views.comparison import Comparison
+from rlnb.workbook.cells import injected_names, shell, sort_out
+from rlnb.workbook.channel import Channel
+
+
+def compare(folder: str | os.PathLike[str]) -> Comparison:
+    """Compare all the runs in a folder."""
+    if shell():
+        injected, declared = injected_names(shell().user_ns["In"], ["runs"])
+        if "runs" in declared:  # the comparison notebook, which refuses names as the others do
+            sort_out(dict.fromkeys(injected), declared, ())
+    if RunFolder(folder).holds_run():
+        raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
+    comparison = Comparison(folder)
+    if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work
+        channel.send("report", str(comparison.folder.absolute() / "report.html"))
+    return comparison

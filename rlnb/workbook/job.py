@@ -1,0 +1,103 @@
+"""One run of a sweep, as a process of its own that saves and stops when its parent is gone."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from rlnb.runs.errors import BadInput, RunFailed
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.stop import Stop
+
+PATIENCE = 600  # seconds for which a lost worker's run may still be saving, and hold the lock
+
+
+@dataclass
+class Job:
+    """Paths are absolute, and must mean the same on every machine that takes part."""
+
+    notebook: str
+    parameters: dict[str, Any]
+    folder: str
+    steps: int
+    threads: int
+    wants_gpu: bool
+    modules: str  # where the notebook came from, and its own imports are
+    cwd: str
+
+    def finished(self) -> bool:
+        folder = RunFolder(self.folder)
+        try:
+            summary = folder.summary()
+        except BadInput:
+            return False
+        done = summary["status"] == "finished" and summary["env_steps"] >= self.steps
+        # A kill may have come between the last summary and the report.
+        report = folder.report_file
+        return (
+            done
+            and report.exists()
+            and report.stat().st_mtime >= folder.summary_file.stat().st_mtime
+        )
+
+
+def run_job(job: Job, stopping: Callable[[], bool], gpu: str | None = None) -> str | None:
+    """Returns what went wrong, if anything did."""
+    if job.finished() or stopping():
+        return None
+    limits = {
+        name: str(job.threads)
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LP_NUM_THREADS")
+    }
+    process: Any = subprocess.Popen(
+        [sys.executable, "-m", "rlnb.workbook.job"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        cwd=job.cwd,
+        env=os.environ | limits | ({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
+        start_new_session=True,  # Ctrl-C is for the sweep, which passes it on
+    )
+    said: list[bytes] = []
+    reader = threading.Thread(target=lambda: said.append(process.stderr.read()), daemon=True)
+    with process:
+        reader.start()
+        process.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
+        process.stdin.flush()
+        while process.poll() is None:
+            if stopping():
+                process.stdin.close()
+            reader.join(0.2)
+        reader.join(5)
+    if process.returncode == 0 or stopping():
+        return None
+    lines = b"".join(said).decode(errors="replace").strip().splitlines()
+    return lines[-1] if lines else f"Its process ended with code {process.returncode}."
+
+
+def _serve() -> None:
+    from rlnb.workbook.launch import launch
+
+    job, orphaned = Job(**json.loads(sys.stdin.readline())), threading.Event()
+
+    def wait_for_parent() -> None:
+        os.read(0, 1)
+        orphaned.set()
+
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+    parameters, stop = job.parameters | {"out": job.folder}, Stop(orphaned.is_set)
+    try:
+        launch(Path(job.notebook), parameters, stop, modules=Path(job.modules), patience=PATIENCE)
+    except (BadInput, RunFailed) as error:
+        sys.exit(" ".join(str(error).split()))
+    except KeyboardInterrupt:
+        sys.exit("It was stopped.")
+
+
+if __name__ == "__main__":
+    _serve()

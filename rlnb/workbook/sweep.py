@@ -1,0 +1,247 @@
+"""`rlnb sweep`: check every run, do those that are left, and compare them all."""
+
+import json
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from filelock import FileLock
+from nbformat import NotebookNode
+from tqdm import tqdm
+
+from rlnb.catalogue import find_notebook
+from rlnb.runs.errors import BadInput, RunFailed
+from rlnb.runs.files import digest, slug, write_atomically
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.manifest import MANIFEST, read_manifest, write_manifest
+from rlnb.runs.stop import Stop
+from rlnb.workbook import runners
+from rlnb.workbook.grid import Entry, read_sweep
+from rlnb.workbook.job import Job
+from rlnb.workbook.kernel import Execution, private_channel, read_notebook, tagged, with_parameters
+from rlnb.workbook.launch import launch, raise_fault
+
+Checked = dict[str, Any]  # a run's `identity` and its `config`
+
+
+def _check(
+    path: Path, source: Path, notebook: NotebookNode, entries: list[Entry], stop: Stop
+) -> list[Checked]:
+    """Run the notebook as far as its `configure`, which then checks all of `entries`."""
+    if not any("configure(" in cell.source for cell in notebook.cells if cell.cell_type == "code"):
+        raise BadInput(f"{path}: {source} never calls rlnb.configure, so it has no runs to sweep.")
+    cell = "\n".join(cell.source for cell in tagged(notebook, "parameters"))
+    runs = [(f"{path}, run ({entry.label()})", entry.parameters) for entry in entries]
+    with private_channel() as channel:
+        channel.send("entries", json.loads(json.dumps({"cell": cell, "runs": runs}, default=str)))
+        execution = Execution(notebook, channel, source.parent)
+        execution.watch(lambda: None, stop.count)
+        if stop:
+            raise KeyboardInterrupt
+        if (checked := channel.read("checked")) is None:
+            raise_fault(execution)
+            raise BadInput(f"{path}: {source} ran to its end without calling rlnb.configure.")
+    return checked
+
+
+def _folder_names(
+    path: Path, entries: list[Entry], checked: list[Checked], runs: Path
+) -> list[str]:
+    """A run keeps its folder however the grid around it changes, and when `steps` is raised."""
+    marks = [digest(run["identity"])[:10] for run in checked]
+    shared = Counter(marks)
+    existing = {found.name.rpartition("-")[2]: found.name for found in runs.glob("*-*")}
+    names: dict[str, str] = {}
+    for entry, run, mark in zip(entries, checked, marks, strict=True):
+        if shared[mark] > 1:  # one run at several lengths, say
+            mark = digest([run["identity"], run["config"]])[:10]
+        if mark in names:
+            raise BadInput(
+                f"{path}: run ({entry.label()}) is the same as an earlier one. Remove it."
+            )
+        names[mark] = existing.get(mark, f"{slug(entry.label(), 60)}-{mark}")
+    return list(names.values())
+
+
+def _refuse_other_files(folder: Path) -> None:
+    if folder.is_file() or (read_manifest(folder) is None and any(folder.glob("[!.]*"))):
+        raise BadInput(
+            f"{folder} holds other files and no sweep. Give a new or empty folder as --out."
+        )
+
+
+class _Overview:
+    """One progress view for all of a sweep's runs."""
+
+    def __init__(self, jobs: list[Job]):
+        self.jobs, self.done = jobs, {job.folder for job in jobs if job.finished()}
+        self.looked_at, self.said = 0.0, ""
+        layout = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}]"
+        self.bar = tqdm(
+            total=1, file=sys.stdout, bar_format=layout, disable=not sys.stdout.isatty()
+        )
+
+    def tick(self, at_once: bool = False) -> None:
+        if time.monotonic() < self.looked_at + 2 and not at_once:
+            return
+        self.looked_at, counts, steps = time.monotonic(), Counter(finished=0), 0
+        for job in self.jobs:
+            status, reached = "finished", job.steps
+            if job.folder not in self.done:
+                status, reached = _state(RunFolder(job.folder), job)
+            if status == "finished":
+                self.done.add(job.folder)
+            counts[status] += 1
+            steps += min(reached, job.steps)
+        text = f"{len(self.jobs)} runs: " + ", ".join(
+            f"{n} {status}" for status, n in sorted(counts.items())
+        )
+        if not self.bar.disable:
+            self.bar.n = steps / sum(job.steps for job in self.jobs)
+            self.bar.set_description_str(text)
+        elif text != self.said:
+            print(text, flush=True)
+        self.said = text
+
+    def close(self) -> None:
+        self.tick(at_once=True)
+        self.bar.close()
+
+
+def _state(folder: RunFolder, job: Job) -> tuple[str, int]:
+    with suppress(BadInput):
+        summary = folder.summary()
+        if summary["status"] == "finished" and summary["env_steps"] < job.steps:
+            return "waiting", summary["env_steps"]
+        return summary["status"], max(summary["env_steps"], folder.last_logged_step())
+    return "waiting", 0
+
+
+def run_sweep(
+    path: Path,
+    out: Path | None = None,
+    at_once: int = 1,
+    cluster: str | None = None,
+    index: int | None = None,
+    dry_run: bool = False,
+) -> Path:
+    """Returns the sweep's folder."""
+    entries, folder = read_sweep(path), out or Path("outputs") / slug(path.stem)
+    if at_once < 1:
+        raise BadInput(f"--jobs {at_once} is not valid. It takes a whole number ≥ 1.")
+    if index is not None and not 0 <= index < len(entries):
+        raise BadInput(f"--index {index} is not in {path}, whose runs are 0 to {len(entries) - 1}.")
+    _refuse_other_files(folder)
+    with ExitStack() as stack:
+        client = stack.enter_context(runners.connect(cluster)) if cluster and not dry_run else None
+        stop = stack.enter_context(Stop())
+        sources = dict.fromkeys(entry.notebook for entry in entries)
+        notebooks = {source: _read(source, folder, index is not None) for source in sources}
+        found = {
+            source: iter(
+                _check(path, source, notebook, [e for e in entries if e.notebook == source], stop)
+            )
+            for source, notebook in notebooks.items()
+        }
+        checked = [next(found[entry.notebook]) for entry in entries]
+        names = _folder_names(path, entries, checked, folder / "runs")
+        copies = {
+            source: _copy_name(folder, source, notebook) for source, notebook in notebooks.items()
+        }
+        jobs = [
+            _job(e, run, copies[e.notebook], folder / "runs" / name)
+            for e, run, name in zip(entries, checked, names, strict=True)
+        ]
+        if dry_run:
+            for number, (entry, job) in enumerate(zip(entries, jobs, strict=True)):
+                print(f"{number:4}  {'finished' if job.finished() else 'to run':9}{entry.label()}")
+            return folder
+        _lay_out(
+            folder,
+            entries,
+            checked,
+            names,
+            {copies[s]: notebook for s, notebook in notebooks.items()},
+        )
+        chosen = slice(None) if index is None else slice(index, index + 1)
+        with closing(_Overview(jobs[chosen])) as overview:
+            if client:
+                faults = runners.run_on_cluster(jobs, client, folder, stop, overview.tick)
+            else:
+                faults = runners.run_here(jobs[chosen], at_once, stop, overview.tick)
+    if stop:
+        raise KeyboardInterrupt
+    if index is None or all(job.finished() for job in jobs):
+        report_sweep(folder)
+    failed = [
+        f"\n  {e.label()}: {fault}"
+        for e, fault in zip(entries[chosen], faults, strict=True)
+        if fault
+    ]
+    if failed:
+        raise RunFailed(
+            f"{len(failed)} of {len(faults)} runs failed. The same command tries them again.{''.join(failed)}"
+        )
+    return folder
+
+
+def _read(source: Path, folder: Path, in_array: bool) -> NotebookNode:
+    """The jobs of an array may start days apart, so all of them use the first one's copy."""
+    notebook = with_parameters(read_notebook(source), {})
+    copies = list(folder.glob(f"notebooks/{slug(source.stem)}-{'?' * 8}.ipynb"))
+    if in_array and copies and _copy_name(folder, source, notebook) not in copies:
+        copy = max(copies, key=lambda copy: copy.stat().st_mtime)
+        print(f"Using the sweep's copy, {copy}. For the edited {source}, give a new --out.")
+        return read_notebook(copy)
+    return notebook
+
+
+def _copy_name(folder: Path, source: Path, notebook: NotebookNode) -> Path:
+    mark = digest([cell.source for cell in notebook.cells])[:8]
+    return folder / "notebooks" / f"{slug(source.stem)}-{mark}.ipynb"
+
+
+def _job(entry: Entry, checked: Checked, notebook: Path, folder: Path) -> Job:
+    config = checked["config"]
+    return Job(
+        notebook=str(notebook.absolute()),
+        parameters=json.loads(json.dumps(entry.parameters, default=str)),
+        folder=str(folder.absolute()),
+        steps=config["steps"],
+        threads=config["threads"],
+        wants_gpu=config["device"] != "cpu",
+        modules=str(entry.notebook.parent.absolute()),
+        cwd=str(Path.cwd()),
+    )
+
+
+def _lay_out(
+    folder: Path,
+    entries: list[Entry],
+    checked: list[Checked],
+    names: list[str],
+    copies: dict[Path, NotebookNode],
+) -> None:
+    runs = [
+        {"folder": f"runs/{name}", "variant": entry.label(without=("seed", "env"))}
+        | {key: run["config"][key] for key in ("env", "seed")}
+        for entry, run, name in zip(entries, checked, names, strict=True)
+    ]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_manifest(folder, runs)
+        for copy, notebook in copies.items():
+            copy.parent.mkdir(exist_ok=True)
+            write_atomically(copy, nbformat.writes(notebook))
+    except OSError as error:
+        raise BadInput(f"Cannot write to {folder}: {error.strerror}. Give another --out.") from None
+
+
+def report_sweep(folder: Path) -> Path:
+    """Execute the package's own comparison notebook. Nothing in `folder` is executed."""
+    with FileLock(folder / f".{MANIFEST}.lock"):  # the last jobs of an array may end together
+        return launch(find_notebook("compare"), {"runs": str(folder)})

@@ -1,0 +1,192 @@
+"""The step that all world-model methods share: collect, fit the model, improve the behaviour."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from rlnb.envs.spaces import VECTOR, Spec
+from rlnb.method import Method, Policy
+from rlnb.nn.distributions import Gaussian, kl, one_hot_best, scale_gradient
+from rlnb.nn.optimiser import Optimiser
+from rlnb.worldmodel.acting import Collector, LatentPolicy, tensors
+from rlnb.worldmodel.borrow import borrow_model, borrow_replay
+from rlnb.worldmodel.memory import check_memory
+from rlnb.worldmodel.model import Batch, WorldModel
+from rlnb.worldmodel.overshooting import overshoot
+from rlnb.worldmodel.replay import Replay
+from rlnb.worldmodel.settings import WorldModelSettings
+
+Metrics = dict[str, Tensor]
+
+
+class WorldModelMethod(Method):
+    """A subclass says how to `choose` an action in a latent state, and how to `improve` at it.
+
+    Batches are [T, B, ...], and every loss is one number.
+    """
+
+    Settings = WorldModelSettings
+
+    def __init__(self, settings: WorldModelSettings, spec: Spec | None = None):
+        super().__init__(settings, spec)
+        self.model = WorldModel(self.spec, settings).to(self.device)
+        self.model_optimiser = self.optimiser(self.model, lr=settings.model_lr)
+        self.replay = Replay(settings.envs, settings.replay_rows)
+        self.collector = Collector(self.model, self.spec, settings.envs)
+        self.started = False
+
+    # The behaviour
+
+    @abstractmethod
+    def choose(self, z: Tensor) -> Tensor:
+        """The best actions [envs, A] in states [envs, Z]."""
+
+    def explore(self, z: Tensor) -> Tensor:
+        """The actions to collect with, before noise is added."""
+        return self.choose(z)
+
+    def improve(self, z: Tensor, batch: Batch) -> Metrics:
+        """Learn to act, from a batch and its detached states."""
+        return {}
+
+    def imagined_states(self) -> int:
+        """How many latent states the behaviour holds at once, for the memory estimate."""
+        return 0
+
+    def policy(self) -> Policy:
+        return LatentPolicy(self.model, self.choose, self.spec, self.settings)
+
+    # One iteration
+
+    def iterate(self) -> dict[str, float]:
+        self.start()
+        metrics = self.collect()
+        if self.env_steps >= self.settings.seed_steps or self.settings.replay_from:
+            updates = [self.update() for _ in range(self.settings.updates)]
+            for name in updates[0]:
+                metrics[name] = torch.stack([update[name] for update in updates]).mean().item()
+        return metrics
+
+    def collect(self) -> dict[str, float]:
+        s = self.settings
+        seeding = self.env_steps < s.seed_steps and not s.replay_from
+        steps = s.collect_steps - self.env_steps % s.collect_steps
+        if self.env_steps < s.steps:
+            steps = min(steps, s.steps - self.env_steps)
+        choose = self.random_action if seeding else self.noisy_action
+        streams, episodes, taken = self.collector.collect(self.env, choose, steps)
+        self.env_steps += taken
+        for index, rows in enumerate(streams):
+            self.replay.add(index, rows)
+            if s.normalise:
+                self.model.update_scales(tensors(rows, self.model))
+        return {"train/return": float(np.mean([e.score for e in episodes]))} if episodes else {}
+
+    def random_action(self, z: Tensor) -> Tensor:
+        uniform = torch.rand(len(z), self.spec.action_size, device=z.device)
+        return one_hot_best(uniform) if self.spec.discrete else 2 * uniform - 1
+
+    def noisy_action(self, z: Tensor) -> Tensor:
+        action, noise = self.explore(z), self.settings.noise
+        if self.spec.discrete:
+            return torch.where(torch.rand_like(z[:, :1]) < noise, self.random_action(z), action)
+        return (action + noise * torch.randn_like(action)).clamp(-1, 1)
+
+    def update(self) -> Metrics:
+        batch = tensors(self.replay.sample(self.settings.batch, self.settings.sequence), self.model)
+        seen = self.model.prepare(batch, noisy=True)
+        z, posterior = self.model.observe(seen, batch["action"], batch["first"])
+        losses = self.model_losses(batch, seen, z, posterior)
+        self.model_optimiser.step(torch.stack(list(losses.values())).sum())
+        metrics = {f"loss/{name}": loss for name, loss in losses.items()}
+        metrics |= self.improve(z.detach(), batch)
+        return {name: value.detach() for name, value in metrics.items()}
+
+    # The model's losses
+
+    def model_losses(self, batch: Batch, seen: Batch, z: Tensor, posterior: Gaussian) -> Metrics:
+        """The weighted terms, by name. The model descends on their sum, and each is logged."""
+        s, model = self.settings, self.model
+        losses = {}
+        for key, sense in model.senses.items():
+            weight = 1 if key == VECTOR else s.image_weight
+            losses[key] = weight * self.observation_loss(sense.decode(z), seen[key])
+        reward = batch["reward"] / model.reward_scale
+        losses["reward"] = s.reward_weight * self.reward_loss(self.predict_reward(z), reward)
+        losses["kl"] = s.kl_weight * self.kl_loss(posterior, model.rssm.prior(model.rssm.belief(z)))
+        if model.continuation_head is not None:
+            logit, goes_on = model.continuation_head(z).squeeze(-1), ~batch["terminal"]
+            error = F.binary_cross_entropy_with_logits(logit, goes_on.float())
+            losses["continuation"] = s.continuation_weight * error
+        if s.global_kl:
+            standard = Gaussian(torch.zeros_like(posterior.mean), torch.ones_like(posterior.std))
+            losses["global_kl"] = s.global_kl * kl(posterior, standard).mean()
+        if s.overshooting > 1:
+            losses["overshooting"] = self.overshooting_loss(batch, z, posterior)
+        return losses
+
+    def predict_reward(self, z: Tensor) -> Tensor:
+        """The reward head as the model's losses see it."""
+        return self.model.reward(z)
+
+    def observation_loss(self, predicted: Tensor, real: Tensor) -> Tensor:
+        return self._data_loss(predicted, real)
+
+    def reward_loss(self, predicted: Tensor, real: Tensor) -> Tensor:
+        return self._data_loss(predicted, real)
+
+    def kl_loss(self, posterior: Gaussian, prior: Gaussian) -> Tensor:
+        divergence = kl(scale_gradient(posterior, self.settings.kl_balance), prior)
+        return divergence.mean().clamp(min=self.settings.free_nats)
+
+    def overshooting_loss(self, batch: Batch, z: Tensor, posterior: Gaussian) -> Tensor:
+        """The terms for distances from 2 up. Distance 1 is `kl_loss`, at its full weight."""
+        s, total = self.settings, z.new_zeros(())
+        reward, rssm = batch["reward"] / self.model.reward_scale, self.model.rssm
+        ahead = overshoot(rssm, z, posterior, batch["action"], batch["first"], s.overshooting)
+        for d, predicted, divergence, same_episode in list(ahead)[1:]:
+            error = s.kl_weight * s.overshooting_kl * divergence.clamp(min=s.free_nats)
+            if s.overshooting_reward:
+                missed = self.predict_reward(predicted) - reward[d:]
+                error = error + s.overshooting_reward * missed**2
+            total = total + (error * same_episode).sum() / same_episode.sum().clamp(min=1)
+        return total / s.overshooting
+
+    def _data_loss(self, predicted: Tensor, real: Tensor) -> Tensor:
+        """Summed over features, averaged over time and batch."""
+        rows = real.shape[0] * real.shape[1]
+        squared = F.mse_loss(predicted, real, reduction="sum") / rows
+        # A unit Gaussian's negative log-likelihood is half of that, plus a constant.
+        return squared if self.settings.likelihood == "squared_error" else squared / 2
+
+    # Housekeeping
+
+    def optimiser(
+        self, *parts: nn.Module | list[nn.Parameter], lr: float, stacked: bool = False
+    ) -> Optimiser:
+        """Adam with this run's clipping and warm-up. Each of `parts` is clipped by itself."""
+        s = self.settings
+        groups = (part.parameters() if isinstance(part, nn.Module) else part for part in parts)
+        return Optimiser(
+            *groups, lr=lr, clip=s.clip, warmup=s.warmup, eps=s.adam_eps, stacked=stacked
+        )
+
+    def check_task(self) -> None:
+        check_memory(self.settings, self.spec, self.imagined_states(), self.device)
+
+    def start(self) -> None:
+        s = self.settings
+        if s.model_from and not self.started:
+            borrow_model(s, self.model)
+        if s.replay_from and not self.started:
+            for rows in borrow_replay(s).histories():
+                self.replay.adopt(rows)
+                if s.normalise and not s.model_from:
+                    self.model.update_scales(tensors(rows, self.model))
+        self.started = True
+
+    def restart_episodes(self) -> None:
+        self.collector.obs = None
