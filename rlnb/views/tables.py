@@ -103,7 +103,7 @@ def read_runs(folder: str | os.PathLike[str]) -> list[Record]:
 
 
 def load_runs(folder: str | os.PathLike[str], metrics: bool = False) -> pd.DataFrame:
-    """One row for each run, with its outcome and settings; or with `metrics`, one for each value."""
+    """One row for each run, with its outcome and settings; with `metrics`, one for each value."""
     rows: list[dict[str, Any]] = []
     for r in read_runs(folder):
         run = {

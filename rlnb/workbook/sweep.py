@@ -184,7 +184,8 @@ def run_sweep(
     ]
     if failed:
         raise RunFailed(
-            f"{len(failed)} of {len(faults)} runs failed. The same command tries them again.{''.join(failed)}"
+            f"{len(failed)} of {len(faults)} runs failed. The same command tries them again."
+            + "".join(failed)
         )
     return folder
 

@@ -23,8 +23,6 @@ from rlnb.worldmodel.model import Batch
 
 class ActorPoolSettings(DreamerSettings, PlanSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "laptop": {"starts": 64},
-        "laptop dmc:cartpole-* state *": {"steps": 50_000},
         "paper *": {
             "units": 200,
             "batch": 12,

@@ -72,6 +72,4 @@ def plan(model: WorldModel, z: Tensor, first_plans: Tensor, s: PlanSettings) -> 
 
 def refuse_discrete(spec: Spec, what: str, fix: str) -> None:
     if spec.discrete:
-        raise BadInput(
-            f"{what} plans with a Gaussian over actions, and this task's actions are discrete. {fix}"
-        )
+        raise BadInput(f"{what} plans over continuous actions, and this task's are discrete. {fix}")

@@ -23,6 +23,7 @@ Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, ...], actions [H, 
 
 class DreamerSettings(WorldModelSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "laptop dmc:walker-* *": {"starts": 128},
         "smoke": {"horizon": 4, "starts": 16},
         "paper *": {
             "horizon": 15,
@@ -39,7 +40,7 @@ class DreamerSettings(WorldModelSettings):
     }
 
     horizon: int = setting(12, "Decisions in one dream", ge=1)
-    starts: int = setting(128, "Most states of a batch that dreams start from", ge=1)
+    starts: int = setting(64, "Most states of a batch that dreams start from", ge=1)
     discount: float = setting(0.97, "γ, per decision", ge=0, le=1)
     lam: float = setting(0.95, "λ: 0 trusts the critic at once, 1 only at the horizon", ge=0, le=1)
     critics: int = setting(1, "2 takes the lower of twin critics, with slow targets", ge=1, le=2)
@@ -187,6 +188,8 @@ class Dreamer(WorldModelMethod):
         gain = dream.returns
         if self._reinforce:
             advantage = (dream.returns - dream.value.amin(0)).detach()
+            # A critic that lags would otherwise praise whatever was drawn.
+            advantage = advantage - advantage.mean(-1, keepdim=True)
             gain = dream.decided * dream.policy.log_prob(dream.draw) * advantage
         if self.settings.entropy:
             gain = gain + self.settings.entropy * dream.decided * dream.policy.entropy()

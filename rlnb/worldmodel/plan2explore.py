@@ -20,7 +20,6 @@ from rlnb.worldmodel.model import Batch
 
 class Plan2ExploreSettings(DreamerSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "laptop": {"starts": 64},
         "laptop dmc:cartpole-* state *": {"steps": 60_000},
         "smoke": {"ensemble_units": 16},
         "paper *": {

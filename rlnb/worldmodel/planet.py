@@ -12,7 +12,6 @@ from rlnb.worldmodel.method import WorldModelMethod
 
 class PlaNetSettings(PlanSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "laptop dmc:cartpole-* state *": {"steps": 50_000},
         "paper *": {
             "activation": "relu",
             "units": 300,

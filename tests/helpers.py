@@ -1,0 +1,100 @@
+"""What several test files share."""
+
+import hashlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+import psutil
+
+import rlnb
+from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.folder import RunFolder
+
+ROOT = Path(__file__).parents[1]
+TOY = "gym:toys:Reach-v0"
+METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"]
+TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
+
+
+def tiny(method, **changes):
+    return method.Settings.resolve(**TINY | {"eval_every": 20} | changes)
+
+
+def trained(method, **changes):
+    """A method, iterated by hand to the end of its steps."""
+    learner = method(tiny(method, **changes))
+    while learner.env_steps < learner.settings.steps:
+        learner.iterate()
+    learner.close()
+    return learner
+
+
+def hash_of(weights):
+    tensors = (t.numpy().tobytes() for module in weights.values() for t in module.values())
+    return hashlib.sha256(b"".join(tensors)).hexdigest()
+
+
+def result_of(folder):
+    """All that a run found, without the times at which it did."""
+    folder = RunFolder(folder)
+    rows = [(steps, name, value) for steps, _, name, value in folder.read_metrics()]
+    weights = Checkpoints(folder.path).load(only=["weights"])["weights"]
+    return hash_of(weights), rows, folder.summary()["eval"]
+
+
+def train(method=None, **changes):
+    method = method or rlnb.Dreamer
+    return rlnb.train(method, tiny(method, **changes))
+
+
+def flags(**parameters):
+    return [word for name, value in parameters.items() for word in ("-p", name, str(value))]
+
+
+def start(*words, **options):
+    command = [sys.executable, "-m", "rlnb", *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, **pipes | options)
+
+
+def command(*words, code=0, **options):
+    process = start(*words, **options)
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == code, out + err
+    return out, err
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+def alive(processes):
+    def running(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(running, processes))
+
+
+def write_notebook(path, definitions="Method = rlnb.Dreamer", parameters=""):
+    """The shortest notebook that trains."""
+    cell = nbformat.v4.new_code_cell
+    declared = "".join(f"{name} = {value!r}\n" for name, value in TINY.items()) + parameters
+    cells = [
+        cell("import rlnb\n" + definitions),
+        cell(declared, metadata={"tags": ["parameters"]}),
+        cell("settings = rlnb.configure(Method)"),
+        cell("run = rlnb.train(Method, settings)\nrun"),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path

@@ -1,0 +1,180 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import toys
+from helpers import METHODS, tiny, trained
+from torch.testing import assert_close
+
+import rlnb
+from rlnb.training.evaluate import evaluate, random_score
+from rlnb.worldmodel.acting import tensors
+from rlnb.worldmodel.cem import cross_entropy
+from rlnb.worldmodel.dreamer import ActorCritic
+
+LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
+
+
+@pytest.mark.parametrize(
+    "name, changes",
+    [
+        ("Dreamer", {}),
+        ("Dreamer", {"env": toys.Choose, "critics": 2}),
+        ("PlaNet", {"candidates": 50, "elites": 5}),
+        ("ActorPool", {}),
+        ("Plan2Explore", {}),
+    ],
+)
+def test_it_learns_to_reach_the_middle(name, changes):
+    kind = getattr(rlnb, name)
+    given = LEARNING | {"actor_lr": 3e-3, "model_lr": 5e-3, "discount": 0.8} | changes
+    method = trained(kind, **{k: v for k, v in given.items() if k in kind.Settings.model_fields})
+    assert random_score(method.spec, method.settings, 50) < 5  # of at most 10
+    assert evaluate(method.policy, method.settings, 20, 0)["return_mean"] > 8
+
+
+def test_the_planner_finds_each_environments_known_optimum():
+    torch.manual_seed(0)
+    best = torch.tensor([[[0.3, -0.7], [2.0, 0.0]], [[-0.2, 0.9], [0.5, -3.0]]])  # [H, envs, A]
+
+    def score(plans):
+        assert plans.abs().max() <= 1
+        return -((plans - best[:, :, None]) ** 2).sum((0, 3))
+
+    rounds = list(cross_entropy(score, torch.randn(2, 2, 500, 2), 12, 50))
+    assert_close(rounds[-1].mean, best.clamp(-1, 1), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "name, changes, says",
+    [
+        ("PlaNet", {"env": toys.Choose}, "discrete. Use the dreamer"),
+        ("ActorPool", {"env": toys.Choose, "act_with": "plan"}, "discrete. Use merge or member"),
+        ("PlaNet", {"elites": 13}, "more than the 12 candidates"),
+        ("ActorPool", {"member": 4}, "not in a pool of 3"),
+        ("Plan2Explore", {"adapt_steps": 61}, "cannot be larger"),
+    ],
+)
+def test_what_a_behaviour_cannot_do_is_refused(name, changes, says):
+    with pytest.raises(rlnb.BadInput, match=says):
+        trained(getattr(rlnb, name), **changes)
+
+
+def test_practice_changes_its_own_agent_and_nothing_else():
+    method = trained(rlnb.Plan2Explore)
+    before = copy.deepcopy(method.state_dict()["weights"])
+    start = torch.randn(8, method.model.size)
+    method.practise(method.explorer, start, torch.ones(8, dtype=bool), method.curiosity_reward)
+    for name, weights in method.state_dict()["weights"].items():
+        changed = {not torch.equal(value, before[name][key]) for key, value in weights.items()}
+        assert changed == {name == "explorer"}
+
+
+def test_twin_critics_judge_by_the_lower_and_learn_from_slow_copies():
+    seen = {}
+
+    class Watched(rlnb.Dreamer):
+        def critic_loss(self, dream, target):
+            seen.update(returns=dream.returns, target=target)
+            return super().critic_loss(dream, target)
+
+    method = Watched(tiny(Watched, critics=2, lam=0, discount=0.5, continuation_weight=0))
+    agent = method.agent
+    for net, value in zip([*agent.critics, *agent.slow_critics], (6, 4, 10, 20), strict=True):
+        net[-1].weight.data.zero_()
+        net[-1].bias.data.fill_(value)
+    start = torch.randn(3, method.model.size)
+    method.practise(agent, start, torch.ones(3, dtype=bool), lambda z, a: torch.ones(a.shape[:-1]))
+    assert_close(seen["returns"], torch.full((method.settings.horizon, 3), 1 + 0.5 * 4))
+    assert_close(seen["target"], torch.full((method.settings.horizon, 3), 1 + 0.5 * 10))
+    assert_close(agent.slow_critics[0][-1].bias, 0.9 * 10 + 0.1 * agent.critics[0][-1].bias)
+
+
+def test_member_i_holds_each_action_for_i_steps():
+    method = trained(rlnb.ActorPool, horizon=7)
+    action = method.imagine(method.agent, method.agent.spread(torch.randn(1, method.model.size)))[3]
+    runs = [action[:, i].unique_consecutive(return_counts=True)[1].tolist() for i in range(3)]
+    assert runs == [[1] * 7, [2, 2, 2, 1], [3, 3, 1]]
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"clip": 1e-3, "critics": 2}, {"actor_gradient": "reinforce"}]
+)
+def test_the_batched_pool_equals_its_members_trained_one_by_one(changes, monkeypatch):
+    method = trained(
+        rlnb.ActorPool, steps=20, seed_steps=99, adam_eps=1e-3, actor_lr=0.01, **changes
+    )
+    # The same noise for a member whether or not it has company.
+    monkeypatch.setattr(
+        torch, "randn_like", lambda x: torch.arange(x.shape[-2])[:, None].sin().expand_as(x)
+    )
+
+    def weights_of(member):
+        stacked = method.agent.state_dict().items()
+        return {k: v[member].T if k.endswith("weight") else v[member, 0] for k, v in stacked}
+
+    alone = [ActorCritic(method) for _ in range(3)]
+    for i, agent in enumerate(alone):
+        agent.load_state_dict(weights_of(i))
+        agent.decides = lambda t, z, i=i: torch.full((len(z), 1), t % (i + 1) == 0)
+    start, alive, pool = torch.randn(5, method.model.size), torch.ones(5, dtype=bool), method.agent
+    for _ in range(3):
+        method.practise(pool, pool.spread(start), pool.spread(alive), method.task_reward)
+        for agent in alone:
+            method.practise(agent, start, alive, method.task_reward)
+    for i, agent in enumerate(alone):
+        assert_close(weights_of(i), dict(agent.state_dict()))
+
+
+def test_each_environments_first_plans_come_from_its_own_state():
+    method = trained(rlnb.ActorPool, act_with="plan", start_std=1e-3)
+    z = 5 * torch.randn(4, method.model.size)
+    plans = method.plan(z)[0].plans
+    for member in range(3):
+        want = method.ask_member(member + 1, z)[None, :, None].expand_as(plans[:, :, member::3])
+        assert_close(plans[:, :, member::3], want, atol=0.02, rtol=0)
+
+
+def explored_actions(**changes):
+    changes = {"steps": 120, "clip": 0.1, "overshooting": 2, "overshooting_reward": 1} | changes
+    return next(trained(rlnb.Plan2Explore, **changes).replay.histories())["action"]
+
+
+def test_the_tasks_reward_changes_no_explorer_action_until_adapting():
+    np.testing.assert_equal(explored_actions(), explored_actions(env_args={"sign": -30}))
+    one, other = (explored_actions(adapt_steps=40, env_args={"sign": sign}) for sign in (1, -30))
+    assert (one[:88] == other[:88]).all() and (one[88:] != other[88:]).any()
+
+
+def test_disagreement_falls_on_data_the_ensemble_has_seen():
+    method = trained(rlnb.Plan2Explore, steps=100, seed_steps=999)
+    batch = tensors(method.replay.sample(8, 8), method.model)
+    with torch.no_grad():
+        z = method.model.observe(
+            method.model.prepare(batch), batch["action"], batch["first"], sample=False
+        )[0]
+    seen = z[:-1], batch["action"][1:]
+    before = method.disagreement(*seen).mean()
+    for _ in range(300):
+        method.fit_ensemble(z, batch)
+    after = method.disagreement(*seen).mean()
+    assert (
+        after < before / 5 and after < method.disagreement(*map(torch.randn_like, seen)).mean() / 5
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", METHODS)
+def test_a_full_update_at_the_paper_preset_from_pixels(name):
+    kind = getattr(rlnb, name)
+    settings = kind.Settings.resolve(
+        preset="paper", obs="pixels", steps=1000, seed_steps=1000, updates=1
+    )
+    method = kind(settings)
+    before = copy.deepcopy(method.state_dict()["weights"])
+    metrics = method.iterate()
+    assert np.isfinite(list(metrics.values())).all() and metrics["loss/image:observation"] > 0
+    for part, weights in method.state_dict()["weights"].items():
+        assert any(not torch.equal(value, before[part][key]) for key, value in weights.items())
+    assert abs(method.policy()(np.zeros((64, 64, 3), np.uint8))) <= 1

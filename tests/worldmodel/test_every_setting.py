@@ -1,0 +1,71 @@
+"""Each setting changes what is learned, or is shown to do its own job in the test named here."""
+
+import functools
+
+import pytest
+from helpers import METHODS, hash_of, trained
+
+import rlnb
+
+# Name: its other value, and what else must be set for it to matter.
+PIXELS, OVERSHOOT = {"obs": "pixels"}, {"overshooting": 3}
+CHANGES = {
+    "env": ("Pendulum-v1", {}),
+    "env_args": ({"sign": 2}, {}),
+    "preset": ("laptop", {"updates": 1}),
+    "seed": (1, {}),
+    "steps": (70, {}),
+    "envs": (2, {}),
+    "action_repeat": (2, {}),
+    "time_limit": (7, {}),
+    "obs": ("pixels", {}),
+    "seed_steps": (40, {}),
+    "collect_steps": (10, {}),
+    "replay_rows": (20, {}),
+    "activation": ("relu", {}),
+    "convolutions": ("paper", PIXELS),
+    "channels": (2, PIXELS),
+    "bits": (5, PIXELS),
+    "image_weight": (1, PIXELS),
+    "normalise": (False, {}),
+    "likelihood": ("squared_error", {}),
+    "overshooting_kl": (3, OVERSHOOT),
+    "overshooting_reward": (3, OVERSHOOT),
+    "clip": (0.01, {}),
+    "critics": (2, {}),
+    "actor_gradient": ("reinforce", {}),
+    "act_with": ("plan", {}),
+    "member": (2, {"act_with": "member"}),
+    "adapt_steps": (20, {}),
+    "candidates": (20, {}),
+}
+ELSEWHERE = {
+    "minutes": "test_minutes_pauses_with_a_score",
+    "threads": "test_threads_and_device_reach_torch",
+    "device": "test_threads_and_device_reach_torch",
+    "out": "test_a_folder_with_anything_else_is_refused_untouched",
+    "workers": "test_workers_give_what_one_process_gives_even_for_a_class_with_no_module",
+    "eval_every": "test_evaluating_saving_and_looking_change_no_weight",
+    "curve_episodes": "test_evaluating_saving_and_looking_change_no_weight",
+    "eval_episodes": "test_evaluating_saving_and_looking_change_no_weight",
+    "checkpoint_seconds": "test_evaluating_saving_and_looking_change_no_weight",
+    "log_to": "test_tensorboard_reads_back_the_metrics_even_after_a_resume",
+    "replay_from": "test_a_new_run_copies_another_runs_replay_and_model",
+    "model_from": "test_a_new_run_copies_another_runs_replay_and_model",
+}
+OWNERS = {name: m for m in METHODS[::-1] for name in getattr(rlnb, m).Settings.model_fields}
+
+
+def learned(method, **changes):
+    return hash_of(trained(getattr(rlnb, method), **changes).state_dict()["weights"])
+
+
+baseline = functools.cache(learned)
+
+
+@pytest.mark.parametrize("name", sorted(OWNERS.keys() - ELSEWHERE.keys()))
+def test_the_setting_changes_the_weights(name):
+    field = getattr(rlnb, OWNERS[name]).Settings.model_fields[name]
+    value, needed = CHANGES.get(name, (0.77 if field.annotation is float else 7, {}))
+    assert field.description
+    assert learned(OWNERS[name], **needed | {name: value}) != baseline(OWNERS[name], **needed)
