@@ -30,7 +30,7 @@ def names() -> list[str]:
     return [f"dmc:{domain}-{task}" for domain, task in suite().ALL_TASKS]
 
 
-class ControlEnv(gym.Env[dict[str, np.ndarray], np.ndarray]):
+class ControlEnv(gym.Env[Any, np.ndarray]):
     """`name` is like `dmc:cartpole-swingup`. `task_args` go to the suite's task."""
 
     metadata = {"render_modes": ["rgb_array"]}

@@ -66,7 +66,7 @@ class Leaf:
         if self.image_range:
             return self._as_image(array, *self.image_range)
         if self.classes:
-            values = array.ravel() - self.starts
+            values = array.ravel() - np.array(self.starts)
             hot = [np.arange(n) == value for n, value in zip(self.classes, values, strict=True)]
             return np.concatenate(hot).astype(np.float32)
         return array.ravel()
@@ -82,7 +82,7 @@ class Leaf:
             return array
         planes = (Image.fromarray(plane) for plane in np.moveaxis(array, 2, 0))
         size = (IMAGE_SIDE, IMAGE_SIDE)
-        return np.stack([plane.resize(size, Image.Resampling.BOX) for plane in planes], -1)
+        return np.stack([np.asarray(p.resize(size, Image.Resampling.BOX)) for p in planes], -1)
 
 
 def _leaves(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:

@@ -112,7 +112,7 @@ def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # an environment's own prints must not land among the answers
     batch: GymBatch | None = None
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         answer: object
         try:
             name, arguments = pickle.load(sys.stdin.buffer)

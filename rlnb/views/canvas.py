@@ -81,5 +81,5 @@ def table(header: list[str], rows: list[list[object]]) -> Html:
         )
 
     body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in rows)
-    text = "\n".join("  ".join(map(str, row)) for row in [header, *rows])
+    text = "\n".join("  ".join(map(str, row)) for row in [list[object](header), *rows])
     return Html(f"<table><tr>{line(header, 'th')}</tr>{body}</table>", text)

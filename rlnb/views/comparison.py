@@ -190,7 +190,7 @@ class Comparison:
         tasks, variants = (
             list(dict.fromkeys(getattr(r, key) for r in drawn)) for key in ("task", "variant")
         )
-        styles = {
+        styles: dict[str, dict[str, Any]] = {
             v: {"color": f"C{i % 10}", "linestyle": ["-", "--", "-."][i // 10 % 3]}
             for i, v in enumerate(variants)
         }

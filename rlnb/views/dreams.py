@@ -90,7 +90,8 @@ def dream_video(run: Run, decisions: int = 60) -> Html:
 
 def errors_by_horizon(method: Any, horizon: int, episodes: int) -> dict[str, np.ndarray]:
     """Root mean squared errors [2, horizon + 1]: of the model, and of assuming no change."""
-    model, squares = method.model, {}  # type: ignore[var-annotated]
+    model = method.model
+    squares: dict[str, dict[int, list[list[float]]]] = {}
     for seed in range(episodes):
         real = record(method, method.policy(), 60, seed).rows
         with aside():

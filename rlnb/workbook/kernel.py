@@ -4,7 +4,7 @@ import ast
 import keyword
 import logging
 import os
-import sys
+import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -44,7 +44,7 @@ def injected_parameters(notebook: NotebookNode) -> dict[str, Any]:
     for cell in tagged(notebook, INJECTED):
         for statement in ast.parse(cell.source).body:
             with suppress(AttributeError, ValueError):
-                found[statement.targets[0].id] = ast.literal_eval(statement.value)  # type: ignore[attr-defined]
+                found[statement.targets[0].id] = ast.literal_eval(statement.value)
     return found
 
 
@@ -144,7 +144,9 @@ class Execution(threading.Thread):
                 self.connection_file = str(folder / "kernel.json")
                 execution.manager = self
 
-            async def start_kernel(self, **options: Any) -> None:
-                await super().start_kernel(**options | {"env": environment, "stdout": sys.stderr})
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+                # What cells print reaches the notebook. The rest is the kernel's own log.
+                quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+                await super().start_kernel(**options | quiet | {"env": environment})
 
         return Manager

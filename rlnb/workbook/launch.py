@@ -52,7 +52,8 @@ def launch(
     stop = Stop() if stop is None else stop
     with private_channel() as channel, stop, closing(terminal_display(sys.stdout)) as display:
         channel.send("patience", patience)
-        execution, warned = Execution(notebook, channel, modules or path.parent), []
+        execution = Execution(notebook, channel, modules or path.parent)
+        warned: list[str] = []
 
         def tick() -> None:
             for warning in (channel.read("warnings") or [])[len(warned) :]:

@@ -38,6 +38,10 @@ def configure(method: type[Method], **values: Any) -> Any:
     injected, declared = injected_names(variables["In"], names)
     given, own = sort_out({name: variables[name] for name in injected}, declared, names)
     variables |= own
+    if folder := variables.get("compare_with"):  # drawn after training, so checked before
+        from rlnb.views.tables import read_runs
+
+        read_runs(folder)
     base = {name: variables[name] for name in names if name in variables} | values
     if (channel := Channel.of_this_kernel()) and (entries := channel.read("entries")):
         _check_entries(method, base, entries, variables, channel)

@@ -24,6 +24,7 @@ Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, ...], actions [H, 
 class DreamerSettings(WorldModelSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "laptop dmc:walker-* *": {"starts": 128},
+        "laptop CartPole-v1": {"horizon": 15, "discount": 0.98},
         "smoke": {"horizon": 4, "starts": 16},
         "paper *": {
             "horizon": 15,
@@ -140,7 +141,8 @@ class Dreamer(WorldModelMethod):
 
     def imagine(self, agent: ActorCritic, start: Tensor) -> tuple[Tensor, ...]:
         """States [H + 1, ...], then for each step the actor's outputs, draw, action and say."""
-        states, steps = [start], []
+        states = [start]
+        steps: list[tuple[Tensor, ...]] = []
         everyone = torch.ones_like(start[..., :1], dtype=torch.bool)
         for t in range(self.settings.horizon):
             outputs = agent.outputs(states[-1].detach())

@@ -23,7 +23,8 @@ class WorldModelSettings(Settings):
             "eval_every": 10_000,
         },
         "laptop dmc:* pixels *": {"steps": 100_000, "eval_every": 10_000},
-        "laptop Pendulum-v1": {"continuation_weight": 0},
+        "laptop Pendulum-v1": {"continuation_weight": 0, "steps": 20_000, "updates": 10},
+        "laptop CartPole-v1": {"action_repeat": 2, "steps": 29_000, "updates": 15, "noise": 0.05},
         "smoke": {
             "steps": 400,
             "time_limit": 100,

@@ -20,7 +20,8 @@ LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units":
     "name, changes",
     [
         ("Dreamer", {}),
-        ("Dreamer", {"env": toys.Choose, "critics": 2}),
+        ("Dreamer", {"env": toys.Choose}),
+        ("Dreamer", {"critics": 2}),
         ("PlaNet", {"candidates": 50, "elites": 5}),
         ("ActorPool", {}),
         ("Plan2Explore", {}),

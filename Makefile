@@ -1,0 +1,34 @@
+# dm_control installs by itself on Python 3.11 and 3.12 only, so those come first.
+PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c '' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+READY := .venv/installed
+JOBS ?= 2
+
+.PHONY: demo lab test test-slow lint results
+
+demo: $(READY)
+	$(BIN)/rlnb run notebooks/dreamer.ipynb
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks/dreamer.ipynb
+
+test: $(READY)
+	$(BIN)/pytest -q -n $(JOBS) -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n $(JOBS) -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# All of benchmarks/*.yaml, or one: make results ONLY=dreamer_cartpole
+results: $(READY)
+	$(BIN)/python benchmarks/results.py --jobs $(JOBS) $(ONLY)
+
+$(READY): requirements.txt pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	touch $@

@@ -1,0 +1,99 @@
+import base64
+import io
+import re
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+import toys
+from helpers import train
+
+import rlnb
+from rlnb import views
+from rlnb.runs.progress import Progress
+from rlnb.views import dreams, terminal
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"env": toys.Choose},
+        {"env": toys.Mixed},
+        {"obs": "pixels"},
+        {"env": toys.Blind},
+        {"env_args": {"length": 1}},
+        {"steps": 10},
+    ],
+)
+def test_every_view_shows_something_for_any_kind_of_task(changes):
+    run = train(rlnb.ActorPool, **changes)
+    names = set(views.__all__) - {"settings_table", "coverage", "narrowing"}
+    for name in [*names, "narrowing"][: len(names) + (run.config.env != "python:Choose")]:
+        shown = getattr(views, name)(run)
+        bundle = getattr(shown, "_repr_mimebundle_", dict)()
+        assert bundle.get("image/png", "").startswith("iVBOR") or shown._repr_html_()
+    assert ("No video" in views.video(run).text) == (changes.get("env") is toys.Blind)
+
+
+def test_the_video_holds_the_episodes_frames():
+    data = re.search('base64,([^"]+)', views.video(train()).html)[1]
+    Path("video.mp4").write_bytes(base64.b64decode(data))
+    about, *frames = imageio_ffmpeg.read_frames("video.mp4")
+    assert (about["codec"], about["size"], len(frames)) == ("h264", (96, 32), 10)
+
+
+def test_an_open_loop_dream_does_not_peek():
+    method = train().method()
+    real = dreams.record(method, None, 9).rows
+    changed = real | {"vector": real["vector"] + (np.arange(10) >= 5)[:, None].astype(np.float32)}
+    assert dreams.dreamt(method.model, real, 5).equal(dreams.dreamt(method.model, changed, 5))
+    assert not dreams.dreamt(method.model, real, 6).equal(dreams.dreamt(method.model, changed, 6))
+
+
+def test_steering_gives_the_simulator_the_readers_action():
+    widget = views.steer_dream(train())
+    step, _, restart = widget.children[1].children
+    restart.click()
+    before, widget.choices[0].value = widget.image.value, -0.4
+    step.click()
+    assert np.diff([row["vector"][0] for row in widget.rows]) == pytest.approx([-0.2])
+    assert widget.image.value != before
+
+
+def test_each_slider_redraws_the_dream():
+    widget = views.scrub_dream(train())
+    pictures = {bytes(widget.image.value)}
+    for slider in widget.children[0].children:
+        slider.value = 2
+        pictures.add(bytes(widget.image.value))
+    assert len(pictures) == 3
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"obs": "pixels"}, {"adapt_steps": 20}, {"adapt_steps": 60}]
+)
+def test_coverage_sets_equal_numbers_of_decisions_side_by_side(changes):
+    plot = views.coverage(train(rlnb.Plan2Explore, **changes))
+    left, right = (len(ax.collections[0].get_offsets()) for ax in plot.axes)
+    assert left == right == 66 - changes.get("adapt_steps", 0)
+
+
+def test_other_runs_can_be_drawn_behind_the_curve():
+    run, _ = train(), train(rlnb.PlaNet)
+    labels = [text.get_text() for text in views.learning_curve(run, "outputs").legends[0].texts]
+    assert {"Dreamer", "PlaNet", "random actions"} < set(labels)
+
+
+def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    for stream, lines in ((io.StringIO(), 11), (Terminal(), 1)):
+        display = terminal.terminal_display(stream)
+        for step in range(1001):
+            display.show(Progress("", step, 1000, 50, 1.0), [])
+        display.close()
+        assert stream.getvalue().count("\n") == lines
+        assert "1,000 of 1,000 steps, return 1.0, 50 steps/s" in stream.getvalue()

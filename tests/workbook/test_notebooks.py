@@ -1,0 +1,137 @@
+import ast
+from pathlib import Path
+
+import nbformat
+import pytest
+from helpers import flags, result_of
+from jupyter_client import KernelManager
+
+import rlnb
+from rlnb.catalogue import METHODS, method_of, notebooks
+from rlnb.cli import main
+from rlnb.training.identity import fingerprint
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_notebook_runs_at_smoke_into_a_whole_report(name):
+    assert main(["run", name, "--preset", "smoke", "--out", "run"]) == 0
+    page = Path("run/report.html").read_text()
+    assert rlnb.load("run").summary["status"] == "finished"
+    assert page.count("<img") >= 5 and "<video" in page and "<math" in page
+    assert "\\" not in page.split("<body>")[1] and "Warning" not in page  # no raw TeX
+    # The notebook adds nothing to the method: a plain script gives the same run.
+    method = method_of(name)
+    rlnb.train(method, rlnb.configure(method, preset="smoke", out="script"))
+    assert result_of("run") == result_of("script")
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_notebooks_are_clean_and_only_the_parameters_cell_names_settings(name):
+    cells = [c for c in nbformat.read(notebooks()[name], 4).cells if c.cell_type == "code"]
+    settings = set(method_of(name).Settings.model_fields)
+    for cell in cells:
+        assert not cell.outputs and cell.execution_count is None
+        top = [node for node in ast.parse(cell.source).body if not isinstance(node, ast.ClassDef)]
+        names = (n for node in top for n in ast.walk(node) if isinstance(n, ast.Name))
+        assigned = {n.id for n in names if isinstance(n.ctx, ast.Store)}
+        if cell.metadata.get("tags") == ["parameters"]:
+            assert assigned - settings == {"compare_with"}
+            assert {
+                "env",
+                "preset",
+                "seed",
+                "steps",
+                "minutes",
+                "threads",
+                "device",
+                "out",
+            } < assigned
+        else:
+            assert not assigned & settings
+
+
+OWN = """
+import toys
+
+class Slope(toys.Reach):
+    def step(self, action):
+        return super().step(action / 2)
+
+class Method(rlnb.Dreamer):
+    class Settings(rlnb.Dreamer.Settings):
+        power: float = rlnb.setting(2, "Exponent of the reward loss", gt=1)
+
+    def reward_loss(self, predicted, real):
+        return ((predicted - real).abs() ** self.settings.power).mean()
+"""
+
+
+@pytest.mark.slow
+def test_a_subclass_in_a_copy_of_the_notebook_trains_resumes_and_loads():
+    def write(own):
+        notebook = nbformat.read(notebooks()["dreamer"], 4)
+        notebook.cells.insert(2, nbformat.v4.new_code_cell(own))
+        for cell in notebook.cells:
+            cell.source = cell.source.replace('env = "dmc:cartpole-swingup"', "env = Slope")
+        nbformat.write(notebook, "mine.ipynb")
+        return ["run", "mine.ipynb", *flags(preset="smoke", power=3, workers=1)]
+
+    assert main([*write(OWN), "-p", "steps", "300"]) == 0
+    (folder,) = Path("outputs").iterdir()
+    assert main(["resume", str(folder), "-p", "steps", "400"]) == 0
+    assert main([*write(OWN), "--out", "whole"]) == 0
+    assert result_of(folder)[0] == result_of("whole")[0]
+
+    Path("mine.py").write_text("import rlnb\n" + OWN)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(".")
+        import mine
+    run = rlnb.load(folder, mine.Method, mine.Slope)
+    assert run.config.power == 3 and run.evaluate() == run.summary["eval"]
+    assert run.summary["code"]["method"] == fingerprint(mine.Method)
+
+    assert main(write(OWN.replace(".mean()", ".sum()"))) == 0
+    (new,) = set(Path("outputs").iterdir()) - {folder}
+    assert result_of(new)[0] != result_of(folder)[0]
+
+
+@pytest.mark.slow
+def test_in_a_front_end_one_live_curve_shows_and_the_stop_button_saves():
+    manager = KernelManager(transport="ipc", ip="k")
+    manager.start_kernel()
+    client, messages = manager.client(), []
+
+    def press_stop_at_the_first_update(message):
+        messages.append(message)
+        if (
+            [m["msg_type"] for m in messages].count("update_display_data")
+            == 1
+            == (message["msg_type"] == "update_display_data")
+        ):
+            manager.interrupt_kernel()
+
+    code = """
+import rlnb
+env, preset, steps, out = "gym:toys:Reach-v0", "smoke", 10**6, "run"
+run = rlnb.train(rlnb.Dreamer, rlnb.configure(rlnb.Dreamer))
+"""
+    try:
+        client.start_channels()
+        client.wait_for_ready(120)
+        reply = client.execute_interactive(
+            code, allow_stdin=True, output_hook=press_stop_at_the_first_update, timeout=120
+        )
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    kinds, summary = [message["msg_type"] for message in messages], rlnb.load("run").summary
+    assert (
+        reply["content"]["status"] == "ok"
+        and kinds.count("display_data") == 1
+        and "stream" not in kinds
+    )
+    last = [m for m in messages if m["msg_type"] == "update_display_data"][-1]["content"]["data"][
+        "text/html"
+    ]
+    assert "steps/s" in last and " left" in last and "<img" in last
+    assert summary["status"] == "interrupted" and summary["env_steps"] > 0
