@@ -18,6 +18,7 @@ from rlnb.worldmodel.model import Batch
 from rlnb.worldmodel.settings import WorldModelSettings
 
 SLOW_CRITIC_RATE = 0.1
+LOG_BARRIER = 0.3
 Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, ...], actions [H, ...] -> [H, ...]
 
 
@@ -194,7 +195,12 @@ class Dreamer(WorldModelMethod):
             advantage = advantage - advantage.mean(-1, keepdim=True)
             gain = dream.decided * dream.policy.log_prob(dream.draw) * advantage
         if self.settings.entropy:
-            gain = gain + self.settings.entropy * dream.decided * dream.policy.entropy()
+            bonus = dream.policy.entropy()
+            if isinstance(dream.policy, OneHot):
+                # Entropy has no slope where a chance is near zero, so an action that an early,
+                # wrong model ruled out would never come back. Its logarithm keeps pulling.
+                bonus = bonus + LOG_BARRIER * dream.policy.logits.mean(-1)
+            gain = gain + self.settings.entropy * dream.decided * bonus
         return -(dream.weight * gain).mean()
 
     def critic_loss(self, dream: Dream, target: Tensor) -> Tensor:

@@ -1,10 +1,15 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rliable import library, metrics
 
 from rlnb.views import statistics
+
+# rliable needs an `arch` that calls this private pandas decorator as it was before pandas 3.
+with mock.patch("pandas.util._decorators.deprecate_kwarg", lambda *_, **__: lambda f: f):
+    from rliable import library, metrics
 
 PAIRS = [
     (statistics.mean, metrics.aggregate_mean),

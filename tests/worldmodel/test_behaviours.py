@@ -20,7 +20,7 @@ LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units":
     "name, changes",
     [
         ("Dreamer", {}),
-        ("Dreamer", {"env": toys.Choose}),
+        ("Dreamer", {"env": toys.Choose, "steps": 800, "batch": 16, "belief": 32, "hidden": 32}),
         ("Dreamer", {"critics": 2}),
         ("PlaNet", {"candidates": 50, "elites": 5}),
         ("ActorPool", {}),
