@@ -13,6 +13,7 @@ from rlnb.views.tables import as_markdown, read_runs
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
+EXAMPLE = "dreamer_horizon"
 # For each sweep, the median return to reach and within how many steps, by variant or by task.
 TARGETS = {
     "dreamer_cartpole": {"dreamer": (750, 40_000)},
@@ -86,9 +87,13 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", default="1")
     args = parser.parse_args()
     for name in args.names or names:
-        folder = HERE.parent / "outputs" / "benchmarks" / name
+        folder = Path("outputs", "benchmarks", name)
         if code := main(
             ["sweep", str(HERE / f"{name}.yaml"), "--out", str(folder), "--jobs", args.jobs]
         ):
             sys.exit(code)
         rewrite(DOCS / "results.md", name, section(name, folder))
+        if name == EXAMPLE:  # the runs' own reports stay behind, so their links go
+            page = (folder / "report.html").read_text(encoding="utf-8")
+            page = re.sub(r'<a href="\./runs/[^"]*">report</a>', "", page)
+            (DOCS / "example" / "report.html").write_text(page, encoding="utf-8")

@@ -105,7 +105,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    # YAML refuses a tab at a line's end, where nobody can see it.
+    # What nobody can see: no-break spaces around a key pasted from a page, and a tab at the end.
+    text = re.sub(r"(?m)^[ \xa0-]*\w+:\s", lambda key: key[0].replace("\xa0", " "), text)
     values = parse_yaml(re.sub(r"[ \t]+(?=[\r\n]|\Z)", "", text), str(path))
     if values is None:
         return {}

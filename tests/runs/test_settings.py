@@ -73,6 +73,11 @@ def test_a_file_reads_the_same_from_any_editor(encoding, end):
     assert read_yaml(Path("s.yaml")) == {"seed": 3, "out": "café"}
 
 
+def test_no_break_spaces_from_a_web_page_are_spaces():
+    Path("s.yaml").write_text("env_args:\n\xa0\xa0name:\xa0a\xa0b\n", encoding="utf-8")
+    assert read_yaml(Path("s.yaml")) == {"env_args": {"name": "a\xa0b"}}
+
+
 BOMB = "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9))
 
 

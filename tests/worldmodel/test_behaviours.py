@@ -13,6 +13,7 @@ from rlnb.worldmodel.acting import tensors
 from rlnb.worldmodel.cem import cross_entropy
 from rlnb.worldmodel.dreamer import ActorCritic
 
+LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
 
 
@@ -20,7 +21,7 @@ LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units":
     "name, changes",
     [
         ("Dreamer", {}),
-        ("Dreamer", {"env": toys.Choose, "steps": 800, "batch": 16, "belief": 32, "hidden": 32}),
+        ("Dreamer", {"env": toys.Choose, "steps": 800, "actor_lr": 1e-3} | LARGER),
         ("Dreamer", {"critics": 2}),
         ("PlaNet", {"candidates": 50, "elites": 5}),
         ("ActorPool", {}),
