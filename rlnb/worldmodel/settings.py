@@ -6,22 +6,18 @@ from typing import Any, ClassVar, Literal
 from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import Settings, setting
 
+_LARGER = {"belief": 128, "hidden": 128, "units": 128, "kl_weight": 1, "model_lr": 1e-3}
+
 
 class WorldModelSettings(Settings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "* dmc:*": {"continuation_weight": 0, "action_repeat": 4, "curve_episodes": 2},
         "laptop dmc:*": {"steps": 60_000, "seed_steps": 5_000},
         "laptop dmc:cartpole-* *": {"action_repeat": 8, "steps": 40_000, "seed_steps": 3_000},
-        "laptop dmc:walker-* *": {
-            "action_repeat": 2,
-            "steps": 100_000,
-            "belief": 128,
-            "state_size": 24,
-            "hidden": 128,
-            "units": 128,
-            "noise": 0.1,
-            "eval_every": 10_000,
-        },
+        "laptop dmc:ball_in_cup-* *": _LARGER | {"noise": 0.3},
+        "laptop dmc:walker-* *": _LARGER
+        | {"action_repeat": 2, "steps": 100_000, "state_size": 24, "updates": 30, "noise": 0.1},
+        "laptop pixels": {"belief": 128, "hidden": 128},
         "laptop dmc:* pixels *": {"steps": 100_000, "eval_every": 10_000},
         "laptop Pendulum-v1": {"continuation_weight": 0, "steps": 20_000, "updates": 10},
         "laptop CartPole-v1": {"action_repeat": 2, "steps": 29_000, "updates": 15, "noise": 0.05},
