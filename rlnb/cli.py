@@ -164,4 +164,7 @@ def main(argv: list[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # as in `rlnb list | head`
         sys.stdout = None
+    except OSError as error:
+        print(f"rlnb: {error}", file=sys.stderr)
+        return FAILED
     return DONE

@@ -1,6 +1,7 @@
 """Which run is this? Its settings, and the code that the user wrote for it."""
 
 import ast
+import dataclasses
 import dis
 import functools
 import inspect
@@ -9,7 +10,7 @@ import sysconfig
 import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
@@ -81,6 +82,10 @@ def _describe(thing: Any, seen: list[object]) -> Any:
     if isinstance(thing, property | staticmethod | classmethod):
         return inner(thing.fget if isinstance(thing, property) else thing.__func__)
     if not isinstance(thing, type | FunctionType | ModuleType):
+        if isinstance(thing, set | frozenset):
+            return sorted(map(inner, thing), key=str)
+        if dataclasses.is_dataclass(thing) or isinstance(thing, SimpleNamespace):
+            return inner([type(thing), getattr(thing, "__dict__", None) or repr(thing)])
         if hasattr(thing, "tolist"):
             return thing.tolist()
         return inner(getattr(thing, "__wrapped__", type(thing)))

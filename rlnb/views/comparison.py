@@ -176,6 +176,8 @@ class Comparison:
         headline = (
             "; ".join(wins[:3]) + "; and more below" * (len(wins) > 3) or "No winner can be named"
         )
+        if len(self._groups) == 1:
+            headline = f"One variant has scores: {next(iter(self._groups))}"
         about = f"{len(self._finished)} of {len(self._records)} runs finished"
         items = "".join(f"<li>{escape(caution)}</li>" for caution in self._cautions())
         style = "border-left:6px solid #1f6fb2;padding:.5em 1em;background:#8881"

@@ -1,6 +1,7 @@
 """Videos, embedded in the page as H.264."""
 
 import base64
+import io
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -37,7 +38,11 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
         data = base64.b64encode(encode(frames, rate)).decode()
     except (OSError, RuntimeError, subprocess.CalledProcessError):
         return note("No video: ffmpeg does not work here. Install it, or set IMAGEIO_FFMPEG_EXE.")
-    tag = f'<video controls autoplay loop muted src="data:video/mp4;base64,{data}"></video>'
+    ending = io.BytesIO()  # shown until the video plays, and on paper
+    Image.fromarray(frames[-1]).save(ending, "JPEG")
+    poster = f"data:image/jpeg;base64,{base64.b64encode(ending.getvalue()).decode()}"
+    source = f"data:video/mp4;base64,{data}"
+    tag = f'<video controls loop muted src="{source}" poster="{poster}"></video>'
     return Html(
         f'<figure style="margin:0">{tag}<figcaption>{escape(caption)}</figcaption></figure>',
         caption,

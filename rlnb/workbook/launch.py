@@ -37,7 +37,10 @@ def raise_fault(execution: Execution) -> None:
             message if name == "RunFailed" else f"The notebook raised {name}: {message}"
         )
     if execution.error:
-        raise RunFailed(f"The notebook's kernel stopped ({describe(execution.error)}).")
+        raise RunFailed(
+            f"The notebook's kernel stopped ({describe(execution.error)}). "
+            "It may have run out of memory; `rlnb doctor` checks the rest."
+        )
 
 
 def launch(

@@ -92,7 +92,7 @@ class WorldModelSettings(Settings):
     likelihood: Literal["log_prob", "squared_error"] = setting(
         "log_prob", "Data losses: a unit Gaussian's, or the summed squared error (twice as steep)"
     )
-    image_weight: float = setting(0.02, "Weight of each image's loss", ge=0)
+    image_weight: float = setting(0.002, "Weight of each image's loss", ge=0)
     reward_weight: float = setting(10, "Weight of the reward loss", ge=0)
     continuation_weight: float = setting(10, "Weight of predicting endings; 0 has no head", ge=0)
     kl_weight: float = setting(0.3, "Weight β of KL(posterior ‖ prior)", ge=0)

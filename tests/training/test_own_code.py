@@ -9,15 +9,17 @@ import rlnb
 from rlnb.training.identity import fingerprint
 
 SOURCE = '''
+import types
 import numpy as np
 import torch
 import toys
 import rlnb
 
 SHARP = 2
+OPTIONS = types.SimpleNamespace(slope=1, kinds={"a"})
 
 def squash(x):
-    return torch.tanh(x)
+    return torch.tanh(x * OPTIONS.slope)
 
 class Mine(rlnb.Dreamer):
     class Settings(rlnb.Dreamer.Settings):
@@ -74,6 +76,8 @@ def test_own_settings_metrics_and_modules_are_checked_logged_and_resumed():
         (("A loss of my own.", "Better words."), True),
         (("* self.calls", "/ self.calls"), False),
         (("SHARP = 2", "SHARP = 4"), False),
+        (("slope=1", "slope=2"), False),
+        (('{"a"}', '{"b"}'), False),
         (("torch.tanh", "torch.sin"), False),
     ],
 )
