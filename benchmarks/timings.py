@@ -41,7 +41,7 @@ def smoke(folder: str) -> None:
 
 
 def jobs(folder: str) -> None:
-    sweep = "notebook: dreamer\nparameters: {steps: 12_000}\ngrid: {seed: [0, 1, 2, 3]}"
+    sweep = "notebook: dreamer\nparameters: {steps: 16_000}\ngrid: {seed: [0, 1]}"
     Path(folder, "s.yaml").write_text(sweep)
     one, two = (measure(folder, "rlnb", "sweep", "s.yaml", "--jobs", n, "--out", n) for n in (1, 2))
     print(f"{one / two:.2f} times as fast")

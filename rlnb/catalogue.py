@@ -11,6 +11,8 @@ METHODS = {
     "planet": ("rlnb.worldmodel.planet", "PlaNet"),
     "actor_pool": ("rlnb.worldmodel.actor_pool", "ActorPool"),
     "plan2explore": ("rlnb.worldmodel.plan2explore", "Plan2Explore"),
+    "ppo": ("rlnb.onpolicy.ppo", "PPO"),
+    "mappo": ("rlnb.onpolicy.mappo", "MAPPO"),
 }
 
 

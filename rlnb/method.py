@@ -3,15 +3,19 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor, nn
 
 from rlnb.envs.base import BatchedEnv, stack
 from rlnb.envs.make import make_batch
-from rlnb.envs.spaces import Observation, Spec
+from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec, Team
 from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
@@ -32,7 +36,10 @@ class Policy(ABC):
     def __call__(self, observation: Any) -> Any:
         """From the library's own observation to an action in the library's own range."""
         first, self._first = np.array([self._first]), False
-        return self.spec.act(self.act(stack([self.spec.observe(observation)]), first)[0, 0])
+        action = self.spec.act(self.act(stack([self.spec.observe(observation)]), first)[0])
+        if isinstance(self.spec, Team):
+            return {agent: action[str(agent)] for agent in observation if str(agent) in action}
+        return action
 
     def act(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         """Actions for `BatchedEnv.step`. `first` [envs] marks the episodes that begin here."""
@@ -42,6 +49,15 @@ class Policy(ABC):
     @abstractmethod
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         """The work of `act`."""
+
+
+def available_bytes() -> int:
+    """The machine's memory, or a container's share of it."""
+    with suppress(OSError, ValueError):
+        return min(
+            int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total
+        )
+    return psutil.virtual_memory().total
 
 
 def choose_device(name: str) -> torch.device:
@@ -96,6 +112,10 @@ class Method(ABC):
 
     def restart_episodes(self) -> None:  # noqa: B027
         """The open episodes are lost: reset the environment before the next step."""
+
+    def solved(self) -> bool:
+        """Whether the run should finish here, before its steps are done."""
+        return False
 
     @abstractmethod
     def iterate(self) -> dict[str, float]:

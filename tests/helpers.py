@@ -17,10 +17,13 @@ ROOT = Path(__file__).parents[1]
 TOY = "gym:toys:Reach-v0"
 METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"]
 TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
+TINY_ROLLOUTS = {"env": TOY, "preset": "smoke", "steps": 84, "rollout": 7}
 
 
 def tiny(method, **changes):
-    return method.Settings.resolve(**TINY | {"eval_every": 20} | changes)
+    base = TINY if "collect_steps" in method.Settings.model_fields else TINY_ROLLOUTS
+    team = {"env": "mpe:simple_spread"} if issubclass(method, rlnb.MAPPO) else {}
+    return method.Settings.resolve(**base | team | {"eval_every": 20} | changes)
 
 
 def trained(method, **changes):

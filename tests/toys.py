@@ -5,6 +5,7 @@ import os
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from pettingzoo import ParallelEnv
 
 
 class Reach(gym.Env):
@@ -86,5 +87,100 @@ class Wordy(Reach):
     observation_space = spaces.Text(5)
 
 
-for toy in (Reach, Choose, Mixed, Blind, Wordy):
+class Copy(gym.Env):
+    """See a bit, and answer with it in every part of the action. One try is an episode."""
+
+    def __init__(self, actions="discrete", mask=None):
+        self.mask = mask
+        self.action_space = {
+            "discrete": spaces.Discrete(2, start=7),
+            "thousands": spaces.Discrete(5000, start=7),
+            "several": spaces.MultiDiscrete([2, 3], start=[7, -1]),
+            "bits": spaces.MultiBinary(3),
+            "numbers": spaces.Box(7, 8, (2,)),
+        }[actions]
+        self.observation_space = spaces.Discrete(2)
+        if mask:
+            legal = spaces.MultiBinary(int(self.action_space.n))
+            self.observation_space = spaces.Dict(bit=spaces.Discrete(2), action_mask=legal)
+
+    def see(self, legal):
+        if not self.mask:
+            return self.bit
+        return {"bit": self.bit, "action_mask": np.arange(self.action_space.n) < legal}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bit = int(self.np_random.integers(2))
+        return self.see(0 if self.mask == "nothing" else 3), {}
+
+    def step(self, action):
+        space = self.action_space
+        assert action in space and (not self.mask or action - 7 < 3)
+        lowest = getattr(space, "start", getattr(space, "low", 0))
+        reward = 1 - np.abs(action - lowest - self.bit).mean()
+        return self.see(0), reward, True, False, {"bit": self.bit, "word": "x", "odd": np.nan}
+
+
+class Recall(gym.Env):
+    """A light shows on the left or the right of a board, goes out, and is asked for later."""
+
+    observation_space, action_space = spaces.Box(0, 1, (2, 3, 3)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.t = int(self.np_random.integers(2)), 0
+        board = np.zeros((2, 3, 3), np.float32)
+        board[0, :, 2 * self.side] = 1
+        return board, {}
+
+    def step(self, action):
+        self.t += 1
+        board = np.zeros((2, 3, 3), np.float32)
+        board[1] = self.t / 3
+        return board, float(self.t == 3 and action == self.side), self.t == 3, False, {}
+
+
+class Crew(ParallelEnv):
+    """Each copies its own bit. The pilot has more eyes and actions; a cook leaves at step 2."""
+
+    metadata = {"name": "crew"}
+    possible_agents = ["cook_0", "cook_1", "pilot_0"]
+
+    def __init__(self, steers=False, pay=1):
+        self.steers, self.pay = steers, pay
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (3 if "pilot" in agent else 1,))
+
+    def action_space(self, agent):
+        if "pilot" in agent:
+            return spaces.Box(0, 1, (2,)) if self.steers else spaces.Discrete(4, start=-2)
+        return spaces.Discrete(2)
+
+    def see(self):
+        self.bits = {a: self.random.integers(2) for a in self.agents}
+        return {a: np.full(self.observation_space(a).shape, self.bits[a], "f") for a in self.agents}
+
+    def reset(self, seed=None, options=None):
+        self.random, self.t = np.random.default_rng(seed), 0
+        self.agents = list(self.possible_agents)
+        return self.see(), {}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        assert all(action in self.action_space(a) for a, action in actions.items())
+        self.t += 1
+        rewards = {
+            a: self.pay * float(np.all(np.round(actions[a]) == self.bits[a])) for a in actions
+        }
+        ends = {a: a == "cook_1" and self.t == 2 for a in actions}
+        cuts, obs = dict.fromkeys(actions, self.t == 4), self.see()
+        self.agents = [a for a in actions if not ends[a] and not cuts[a]]
+        return obs, rewards, ends, cuts, {a: {"stayed": self.t} for a in actions}
+
+
+parallel_env = Crew
+
+for toy in (Copy, Recall, Reach, Choose, Mixed, Blind, Wordy):
     gym.register(f"{toy.__name__}-v0", toy)

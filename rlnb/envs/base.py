@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rlnb.envs.spaces import Observation, Spec
+from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec
 
 
 class CannotRender(RuntimeError):
@@ -18,8 +19,9 @@ class Episode:
     """The record of an episode that has just ended."""
 
     env: int
-    score: float  # the return, in the task's own units
+    score: float  # the return, in the task's own units; for a team, the mean over agents
     length: int  # in environment steps
+    measures: dict[str, float] = field(default_factory=dict)  # such as success_rate: 0 or 1
 
 
 @dataclass
@@ -33,6 +35,12 @@ class Step:
     final_obs: Observation  # what the action led to, before any reset
     env_steps: int  # steps taken by all environments together, repeats included
     episodes: list[Episode] = field(default_factory=list)
+    events: np.ndarray | None = None  # [envs, agents, kinds]: counts of `Spec.events`
+
+    @property
+    def ended(self) -> np.ndarray:
+        """[envs]. An agent that leaves early keeps its flag up until the others are done."""
+        return (self.terminated | self.truncated).all(1)
 
 
 class BatchedEnv(ABC):
@@ -52,7 +60,7 @@ class BatchedEnv(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Step:
-        """Apply indices [envs, agents], or numbers in [-1, 1] [envs, agents, action_size]."""
+        """Apply a choice [envs, agents], or several choices or numbers [envs, agents, width]."""
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]:
@@ -71,5 +79,14 @@ class BatchedEnv(ABC):
 
 
 def stack(observations: list[Observation]) -> Observation:
-    """Single observations as a batch [envs, 1, ...]."""
-    return {key: np.stack([obs[key] for obs in observations])[:, None] for key in observations[0]}
+    """Observations [agents, ...] as a batch [envs, agents, ...]."""
+    return {key: np.array([obs[key] for obs in observations]) for key in observations[0]}
+
+
+def mean_measures(episodes: list[Episode]) -> dict[str, float]:
+    """Each measure's mean over the episodes that have it."""
+    found: dict[str, list[float]] = {}
+    for episode in episodes:
+        for name, value in episode.measures.items():
+            found.setdefault(name, []).append(value)
+    return {name: sum(values) / len(values) for name, values in found.items()}

@@ -1,18 +1,23 @@
-"""Gymnasium environments behind the batched interface."""
+"""Gymnasium and PettingZoo environments behind the batched interface."""
 
-import zlib
-from collections.abc import Callable
-from typing import Any, SupportsFloat
+from typing import Any, Protocol, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
-from rlnb.envs.base import BatchedEnv, CannotRender, Episode, Step, stack
-from rlnb.envs.spaces import Observation, Spec
-from rlnb.runs.errors import RunFailed, describe
+from rlnb.envs.base import BatchedEnv, CannotRender, Step, stack
+from rlnb.envs.observations import Observation
+from rlnb.envs.slots import Slot, TeamSlot
+from rlnb.runs.errors import describe
 
 GymEnv = gym.Env[Any, Any]
-Factory = Callable[[], GymEnv]
+
+
+class Factory(Protocol):
+    time_limit: int
+
+    def __call__(self) -> Any:
+        """A Gymnasium environment that keeps the time limit itself, or a PettingZoo one."""
 
 
 class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
@@ -55,82 +60,34 @@ class Pixels(gym.ObservationWrapper[Any, Any, Any]):
         return draw(self.env)
 
 
-class _Slot:
-    """One environment, with the actions that rebuild its open episode from its seed."""
-
-    def __init__(self, env: GymEnv, spec: Spec, index: int, seed: int):
-        self.env, self.spec, self.index, self.seed = env, spec, index, seed
-        self.episode = -1
-        self.actions: list[np.ndarray] = []
-        self.obs: Observation = {}
-
-    def reset(self) -> Observation:
-        self.episode += 1
-        self.actions, self.score, self.length = [], 0.0, 0
-        drawn = np.random.SeedSequence([self.seed, self.index, self.episode]).generate_state(1)
-        # Episodes keep the parity of the batch's seed: even for training, odd for evaluation.
-        seed = int(drawn[0]) // 4 * 2 + self.seed % 2
-        self.obs = self.spec.observe(self.env.reset(seed=seed)[0])
-        return self.obs
-
-    def step(self, action: np.ndarray) -> tuple[float, bool, bool, int]:
-        raw, reward, terminated, truncated, info = self.env.step(self.spec.act(action))
-        if not np.isfinite(np.float32(float(reward))):
-            raise RunFailed(f"the environment gave a non-finite reward ({reward})")
-        self.obs = self.spec.observe(raw)
-        self.actions.append(np.array(action))
-        self.score += float(reward)
-        self.length += info["env_steps"]
-        return (
-            float(reward),
-            bool(terminated),
-            bool(truncated and not terminated),
-            info["env_steps"],
-        )
-
-    def checksum(self) -> int:
-        return zlib.crc32(b"".join(array.tobytes() for array in self.obs.values()))
-
-    def state(self) -> dict[str, Any]:
-        return {"episode": self.episode, "actions": np.array(self.actions), "obs": self.checksum()}
-
-    def restore(self, state: dict[str, Any]) -> bool:
-        self.episode = state["episode"]
-        if self.episode < 0:
-            return True
-        self.episode -= 1
-        self.reset()
-        ended = any(any(self.step(action)[1:3]) for action in state["actions"])
-        return not ended and self.checksum() == state["obs"]
-
-
 class GymBatch(BatchedEnv):
     """Environments stepped one after another in this process. `first` numbers the first one."""
 
     def __init__(self, factory: Factory, count: int, seed: int, first: int = 0):
         super().__init__(count, seed)
-        envs = [factory() for _ in range(count)]
-        self.spec = Spec.from_spaces(envs[0].observation_space, envs[0].action_space)
-        self.slots = [_Slot(env, self.spec, first + i, seed) for i, env in enumerate(envs)]
+        envs = list(enumerate((factory() for _ in range(count)), first))
+        self.slots: list[Slot]
+        if isinstance(envs[0][1], gym.Env):
+            self.spec = Slot.spec_of(envs[0][1])
+            self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
+        else:
+            self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
+            self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
 
     def reset(self) -> Observation:
         return stack([slot.reset() for slot in self.slots])
 
     def step(self, actions: np.ndarray) -> Step:
-        results = [slot.step(act[0]) for slot, act in zip(self.slots, actions, strict=True)]
-        reward, terminated, truncated, steps = (
-            np.array(x)[:, None] for x in zip(*results, strict=True)
-        )
-        obs = final_obs = stack([slot.obs for slot in self.slots])
-        episodes = []
-        for slot, ended in zip(self.slots, (terminated | truncated)[:, 0], strict=True):
-            if ended:
-                episodes.append(Episode(slot.index, slot.score, slot.length))
-                slot.reset()
-        if episodes:
-            obs = stack([slot.obs for slot in self.slots])
-        reward = reward.astype(np.float32)
-        return Step(obs, reward, terminated, truncated, final_obs, int(steps.sum()), episodes)
+        outcomes = [slot.step(own) for slot, own in zip(self.slots, actions, strict=True)]
+        reward, terminated, truncated, steps = map(np.array, zip(*outcomes, strict=True))
+        obs, reward = stack([slot.obs for slot in self.slots]), reward.astype(np.float32)
+        step = Step(obs, reward, terminated, truncated, obs, int(steps.sum()))
+        for index in np.flatnonzero(step.ended):
+            step.episodes.append(self.slots[index].record())
+            self.slots[index].reset()
+        if step.episodes:
+            step.obs = stack([slot.obs for slot in self.slots])
+        return step
 
     def state_dict(self) -> dict[str, Any]:
         return {"slots": [slot.state() for slot in self.slots]}

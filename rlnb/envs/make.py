@@ -4,8 +4,11 @@ import copy
 import importlib.util
 import inspect
 import os
+import pkgutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -13,20 +16,49 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlnb.envs import dmc, opengl
 from rlnb.envs.base import BatchedEnv, CannotRender
-from rlnb.envs.gym_batch import ActionRepeat, GymBatch, GymEnv, Pixels
-from rlnb.envs.spaces import IMAGE_SIDE
+from rlnb.envs.gym_batch import ActionRepeat, GymBatch, Pixels
+from rlnb.envs.observations import IMAGE_SIDE
+from rlnb.envs.simulator import Simulator
 from rlnb.envs.workers import WorkerBatch
 from rlnb.runs.errors import BadInput, describe, nearest
-from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name
+from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name, is_team
+
+SIMULATORS = {
+    "mpe:simple_spread": "particles:Spread",
+    "mpe:simple_reference": "particles:Reference",
+    "mpe:simple_speaker_listener": "particles:SpeakerListener",
+    "game:sokoban": "sokoban:Sokoban",
+}
+
+
+def _import(module: str, env: str) -> ModuleType:
+    if os.getcwd() not in sys.path:  # as in a notebook, modules beside the user count
+        sys.path.append(os.getcwd())
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        package, hint = module.rpartition(".")[0], ""
+        if getattr(error, "name", None) == module:  # often a version that has been replaced
+            folders = getattr(sys.modules.get(package), "__path__", [])
+            hint = nearest(module, (m.name for m in pkgutil.iter_modules(folders, f"{package}.")))
+        message = f"Cannot import {module!r} for {env!r}: {describe(error)}. {hint}"
+        raise BadInput(message.strip()) from None
 
 
 def locate(env: Any) -> Any:
-    """What a name stands for: itself (dm_control), a Gymnasium spec, or the class as given.
+    """What a name stands for: itself (dm_control), a Gymnasium spec, or a class or function.
 
     A spec, unlike an id registered in a notebook cell, means the same in a worker process.
     """
     if not isinstance(env, str) or env.startswith("dmc:"):
         return env
+    if env in SIMULATORS:
+        module, name = SIMULATORS[env].split(":")
+        return getattr(importlib.import_module(f"rlnb.envs.{module}"), name)
+    if env.startswith("pz:"):
+        if not hasattr(found := _import(env.removeprefix("pz:"), env), "parallel_env"):
+            raise BadInput(f"{env!r} has no parallel_env. Name one like pz:mpe2.simple_tag_v4.")
+        return found.parallel_env
     if env.startswith(OBJECT_PREFIX):
         name = env.removeprefix(OBJECT_PREFIX)
         raise BadInput(
@@ -35,15 +67,11 @@ def locate(env: Any) -> Any:
         )
     module, _, name = env.removeprefix("gym:").rpartition(":")
     if module and env.startswith("gym:"):
-        if os.getcwd() not in sys.path:  # as in a notebook, modules beside the user count
-            sys.path.append(os.getcwd())
-        try:
-            importlib.import_module(module)
-        except Exception as error:
-            raise BadInput(f"Cannot import {module!r} for {env!r}: {describe(error)}.") from None
+        _import(module, env)
     elif module or name not in gym.registry:
-        control = dmc.names() if importlib.util.find_spec("dm_control") else []
-        raise BadInput(f"Unknown environment {env!r}. {nearest(env, [*gym.registry, *control])}")
+        known = [*gym.registry, *SIMULATORS]
+        known += dmc.names() if importlib.util.find_spec("dm_control") else []
+        raise BadInput(f"Unknown environment {env!r}. {nearest(env, known)}")
     if name not in gym.registry:
         raise BadInput(f"{module} registers no {name!r}. {nearest(name, gym.registry)}")
     return gym.registry[name]
@@ -62,7 +90,7 @@ def definition(env: Any) -> Any:
 
 @dataclass
 class Recipe:
-    """Makes one Gymnasium environment. It can be sent to a worker process."""
+    """Makes one Gymnasium or PettingZoo environment. It can be sent to a worker process."""
 
     source: Any
     arguments: dict[str, Any]
@@ -76,10 +104,17 @@ class Recipe:
         source = locate(settings.env)
         return cls(source, settings.env_args, settings.action_repeat, settings.time_limit, pixels)
 
-    def __call__(self) -> GymEnv:
+    def __call__(self) -> Any:
         env = self._bare(copy.deepcopy(self.arguments))
+        if is_team(env) and not hasattr(type(env), "agent_iter"):
+            if self.action_repeat > 1:
+                raise BadInput("A team's actions cannot be held. Leave action_repeat at 1.")
+            return env
         if not isinstance(env, gym.Env):
-            raise BadInput(f"env made a {type(env).__name__}, which is not a gymnasium.Env.")
+            raise BadInput(
+                f"env made a {type(env).__name__}, which is neither a gymnasium.Env nor a "
+                "PettingZoo ParallelEnv. From a PettingZoo module, use parallel_env."
+            )
         env = ActionRepeat(gym.wrappers.TimeLimit(env, self.time_limit), self.action_repeat)
         try:
             return Pixels(env) if self.pixels else env
@@ -90,6 +125,10 @@ class Recipe:
         if isinstance(self.source, str):
             side = {"side": IMAGE_SIDE} if self.pixels else {}
             return dmc.ControlEnv(self.source, **side | arguments)
+        if is_team(self.source):
+            if arguments:
+                raise BadInput("env is an object that is already made. Leave env_args empty.")
+            return copy.deepcopy(self.source)
         maker, registered = self.source, isinstance(self.source, EnvSpec)
         if registered and isinstance(maker := self.source.entry_point, str):
             if "mujoco" in maker:
@@ -98,6 +137,9 @@ class Recipe:
         draws = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
         if draws and (registered or "render_mode" in inspect.signature(maker).parameters):
             arguments = {"render_mode": "rgb_array"} | arguments
+        elif inspect.isfunction(maker) and not registered:  # it cannot say whether it draws
+            with suppress(TypeError):
+                return maker(**{"render_mode": "rgb_array"} | arguments)
         return (
             gym.make(self.source, disable_env_checker=True, **arguments)
             if registered
@@ -114,13 +156,16 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
     seed = 2 * seed + (not training)
     try:
         recipe = Recipe.of(settings)
-        if is_batched(settings.env):
+        if is_batched(recipe.source):
             if settings.action_repeat > 1 or settings.workers or recipe.pixels:
                 raise BadInput(
-                    "A BatchedEnv steps and observes by itself: leave action_repeat, workers and "
-                    "obs at their defaults, and give it options through env_args."
+                    "A batched simulator steps and observes by itself: leave action_repeat, "
+                    "workers and obs at their defaults, and give it options through env_args."
                 )
-            return settings.env(count, seed, **settings.env_args)
+            env = recipe.source(count, seed, **settings.env_args)
+            if isinstance(env, Simulator):
+                env.time_limit = min(env.time_limit, settings.time_limit)
+            return env
         if settings.workers:
             return WorkerBatch(recipe, count, seed, settings.workers)
         return GymBatch(recipe, count, seed)
@@ -129,3 +174,18 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
     except Exception as error:
         given = f" with env_args {settings.env_args}" if settings.env_args else ""
         raise BadInput(f"Cannot make {env_name(settings.env)}{given}: {describe(error)}") from None
+
+
+def make_single(settings: Settings) -> Any:
+    """One environment with its library's interface: Gymnasium's, or PettingZoo's for a team."""
+    recipe = Recipe.of(settings)
+    if not is_batched(recipe.source):
+        return recipe()
+    from rlnb.envs.standard import as_standard
+
+    return as_standard(lambda seed: make_batch(settings, 1, seed))
+
+
+def make_env(env: Any, **env_args: Any) -> Any:
+    """Any task that the setting `env` can name, as a Gymnasium or PettingZoo environment."""
+    return make_single(Settings.resolve(env=env, env_args=env_args))

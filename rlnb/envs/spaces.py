@@ -1,185 +1,210 @@
 """What a method knows of a task's observations and actions. It is stored with the weights,
 so that a policy can play without the environment that it was trained on."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
-from PIL import Image
 
+from rlnb.envs.observations import (
+    ALIVE,
+    IMAGE_SIDE,
+    LEGAL,
+    SUPPORTED,
+    VECTOR,
+    Leaf,
+    Observation,
+    leaves_of,
+)
 from rlnb.runs.errors import BadInput, RunFailed
 
-Observation = dict[str, np.ndarray]
-VECTOR = "vector"
-IMAGE_SIDE = 64
-_SUPPORTED = "Box, Discrete, MultiDiscrete, MultiBinary, or a Dict or Tuple of these"
 
-
-@dataclass(frozen=True)
-class Leaf:
-    """One array of an observation. `path` leads to it through Dict and Tuple spaces."""
-
-    path: list[str | int]
-    shape: list[int]
-    classes: list[int] | None = None  # for discrete entries, which become one-hot
-    starts: list[int] | None = None
-    image_range: list[float] | None = None  # for images: the values of black and white
-
-    @property
-    def name(self) -> str:
-        return "/".join(map(str, self.path)) or "observation"
-
-    @property
-    def key(self) -> str:
-        """Each image has its own entry in an `Observation`; all else is joined in one vector."""
-        return f"image:{self.name}" if self.image_range else VECTOR
-
-    @property
-    def size(self) -> int:
-        return sum(self.classes) if self.classes else int(np.prod(self.shape))
-
-    @property
-    def channels_first(self) -> bool:
-        return len(self.shape) == 3 and self.shape[0] <= 4 < self.shape[2]
-
-    @property
-    def channels(self) -> int:
-        return 1 if len(self.shape) == 2 else self.shape[0 if self.channels_first else 2]
-
-    def read(self, raw: Any) -> np.ndarray:
-        try:
-            for part in self.path:
-                raw = raw[part]
-            array = np.asarray(raw) if self.image_range else np.asarray(raw, np.float32)
-            # A scalar may come with or without an axis; anything larger must match.
-            if array.size > 1 and list(array.shape) != self.shape:
-                raise ValueError(f"got shape {array.shape}")
-            array = array.reshape(self.shape)
-        except (LookupError, TypeError, ValueError) as error:
-            raise RunFailed(
-                f"{self.name} does not match its declared shape {tuple(self.shape)}: {error}"
-            ) from None
-        if array.dtype != np.uint8 and not np.isfinite(array).all():
-            raise RunFailed(f"the environment gave a non-finite observation ({self.name})")
-        if self.image_range:
-            return self._as_image(array, *self.image_range)
-        if self.classes:
-            values = array.ravel() - np.array(self.starts)
-            hot = [np.arange(n) == value for n, value in zip(self.classes, values, strict=True)]
-            return np.concatenate(hot).astype(np.float32)
-        return array.ravel()
-
-    def _as_image(self, array: np.ndarray, black: float, white: float) -> np.ndarray:
-        array = np.moveaxis(array, 0, 2) if self.channels_first else np.atleast_3d(array)
-        if array.dtype != np.uint8 or (black, white) != (0, 255):
-            # Depth without a far limit is squashed, so that near things keep their detail.
-            above = np.maximum(array.astype(np.float32) - black, 0)
-            unit = above / (white - black) if np.isfinite(white) else above / (1 + above)
-            array = np.round(255 * unit.clip(0, 1)).astype(np.uint8)
-        if array.shape[:2] == (IMAGE_SIDE, IMAGE_SIDE):
-            return array
-        planes = (Image.fromarray(plane) for plane in np.moveaxis(array, 2, 0))
-        size = (IMAGE_SIDE, IMAGE_SIDE)
-        return np.stack([np.asarray(p.resize(size, Image.Resampling.BOX)) for p in planes], -1)
-
-
-def _leaves(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        children = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        for key, child in children:
-            yield from _leaves(child, [*path, key])
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        classes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        starts = np.ravel(space.start).tolist()
-        yield Leaf(path, list(space.shape or ()), np.ravel(classes).tolist(), starts)
-    elif isinstance(space, spaces.Box) and _is_image(space):
-        yield Leaf(
-            path, list(space.shape), image_range=[space.low.min().item(), space.high.max().item()]
-        )
-    elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield Leaf(path, list(space.shape))
-    else:
-        raise BadInput(f"The observation space {space} is not supported. Use {_SUPPORTED}.")
-
-
-def _is_image(space: spaces.Box) -> bool:
-    """Two sides of 16 or more, up to four channels, and a value that is black."""
-    *channels, height, width = sorted((1, 1, *space.shape))[-3:]
-    shaped = len(space.shape) in (2, 3) and min(height, width) >= 16 and channels[0] <= 4
-    return shaped and bool(np.isfinite(space.low).all())
+def _action_range(action: spaces.Space[Any]) -> tuple[Any, Any]:
+    if isinstance(action, spaces.Discrete | spaces.MultiDiscrete):
+        count = action.n if isinstance(action, spaces.Discrete) else action.nvec
+        return action.start, action.start + count - 1
+    if isinstance(action, spaces.MultiBinary):
+        return np.zeros(action.shape, int), np.ones(action.shape, int)
+    if isinstance(action, spaces.Box) and action.is_bounded() and action.dtype.kind == "f":
+        return action.low, action.high
+    raise BadInput(
+        f"The action space {action} is not supported. Use Discrete, MultiDiscrete, MultiBinary, "
+        "or a Box of floats with finite bounds; a gymnasium.ActionWrapper can translate."
+    )
 
 
 @dataclass(frozen=True)
 class Spec:
-    """The observations and actions of a task, as methods see them.
+    """The observations and actions of one agent, as methods see them.
 
-    Methods act with an index below `action_size`, or with that many numbers in [-1, 1].
+    An action is an index from 0 for each of `classes`, or else numbers in [-1, 1].
     """
 
     leaves: list[Leaf]
     discrete: bool
     action_low: list[float]
     action_high: list[float]
-    action_shape: list[int]
+    action_shape: list[int]  # [] with several classes: the library wants them as one number
     action_dtype: str
+    # The vector's parts, in order: numbers [size], entities [count, size], a board [planes, h, w].
+    layout: dict[str, list[int]] = field(default_factory=dict)
+    own_plane: int | None = None  # the plane of the board that marks the agent's own cell
+    events: list[str] = field(default_factory=list)  # the names of `Step.events`
 
     @classmethod
-    def from_spaces(cls, observation: spaces.Space[Any], action: spaces.Space[Any]) -> Self:
-        leaves = list(_leaves(observation, []))
-        if not leaves:
-            raise BadInput(f"The observation space {observation} is empty. Use {_SUPPORTED}.")
-        if isinstance(action, spaces.Discrete):
-            first = int(action.start)
-            return cls(leaves, True, [first], [first + int(action.n) - 1], [], "int64")
-        if isinstance(action, spaces.Box) and action.is_bounded() and action.dtype.kind == "f":
-            low, high = action.low.ravel().tolist(), action.high.ravel().tolist()
-            return cls(leaves, False, low, high, list(action.shape), str(action.dtype))
-        raise BadInput(
-            f"The action space {action} is not supported. Use Discrete, or a Box of floats with "
-            "finite bounds; a gymnasium.ActionWrapper can translate."
-        )
+    def from_spaces(
+        cls, observation: spaces.Space[Any], action: spaces.Space[Any], **more: Any
+    ) -> Self:
+        leaves = list(leaves_of(observation, []))
+        if all(leaf.key == LEGAL for leaf in leaves):
+            raise BadInput(f"The observation space {observation} is empty. Use {SUPPORTED}.")
+        low, high = (np.ravel(bound).tolist() for bound in _action_range(action))
+        layout = {
+            leaf.name: leaf.shape if 1 < len(leaf.shape) < 4 and not leaf.classes else [leaf.size]
+            for leaf in leaves
+            if leaf.key == VECTOR
+        }
+        discrete, shape = not isinstance(action, spaces.Box), list(action.shape or ())
+        spec = cls(leaves, discrete, low, high, shape, str(action.dtype), layout)
+        for mask in (leaf for leaf in leaves if leaf.key == LEGAL):
+            if not discrete or np.prod(mask.shape) != spec.action_size:
+                raise BadInput(
+                    f"action_mask has the shape {tuple(mask.shape)}, which does not fit {action}. "
+                    "Give one entry for each choice of a discrete action."
+                )
+        return replace(spec, **more)
 
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "leaves": [Leaf(**leaf) for leaf in stored["leaves"]]})
+    @staticmethod
+    def from_stored(stored: Mapping[str, Any]) -> "Spec":
+        values = {**stored, "leaves": [Leaf(**leaf) for leaf in stored["leaves"]]}
+        if "members" not in stored:
+            return Spec(**values)
+        members = {name: Spec.from_stored(member) for name, member in stored["members"].items()}
+        return Team(**values | {"members": members})
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)
 
     @property
-    def action_size(self) -> int:
-        return (
-            int(self.action_high[0] - self.action_low[0]) + 1
-            if self.discrete
-            else len(self.action_low)
-        )
+    def agents(self) -> list["Spec"]:
+        return [self]
 
-    @property
+    @cached_property
+    def classes(self) -> list[int]:
+        """The number of choices in each factor of a discrete action."""
+        bounds = zip(self.action_low, self.action_high, strict=True)
+        return [int(high - low) + 1 for low, high in bounds if self.discrete]
+
+    @cached_property
+    def action_size(self) -> int:
+        """The length of an action, with each choice written one-hot."""
+        return sum(self.classes) or len(self.action_low)
+
+    @cached_property
     def vector_size(self) -> int:
         return sum(leaf.size for leaf in self.leaves if leaf.key == VECTOR)
 
-    @property
+    @cached_property
     def images(self) -> dict[str, int]:
         """The number of channels of each image."""
-        return {leaf.key: leaf.channels for leaf in self.leaves if leaf.key != VECTOR}
+        return {leaf.key: leaf.channels for leaf in self.leaves if leaf.image_range}
+
+    @cached_property
+    def masked(self) -> bool:
+        return any(leaf.key == LEGAL for leaf in self.leaves)
 
     def vector_names(self) -> list[str]:
         vectors = [leaf for leaf in self.leaves if leaf.key == VECTOR]
         return [f"{leaf.name}[{i}]" for leaf in vectors for i in range(leaf.size)]
 
     def observe(self, raw: Any) -> Observation:
-        """One library observation as a float32 vector [D] and uint8 images [64, 64, C]."""
-        seen = {leaf.key: leaf.read(raw) for leaf in self.leaves if leaf.image_range}
-        if vectors := [leaf.read(raw) for leaf in self.leaves if not leaf.image_range]:
-            seen[VECTOR] = np.concatenate(vectors)
+        """A library's observation as a vector [agents, D] and uint8 images [agents, 64, 64, C]."""
+        seen = {leaf.key: leaf.read(raw)[None] for leaf in self.leaves if leaf.key != VECTOR}
+        if vectors := [leaf.read(raw) for leaf in self.leaves if leaf.key == VECTOR]:
+            seen[VECTOR] = np.concatenate(vectors)[None]
         return seen
 
-    def act(self, action: np.ndarray) -> Any:
-        """One of a method's actions, in the library's own range and type."""
-        if self.discrete:
-            return int(action) + int(self.action_low[0])
+    def act(self, actions: np.ndarray) -> Any:
+        """A method's action [agents, ...], in the library's own range and type."""
+        action = np.ravel(actions)[: len(self.action_low)]
+        if self.discrete and not self.action_shape:
+            index = int(action[-1])
+            for digit, base in zip(action[-2::-1], self.classes[-2::-1], strict=True):
+                index = index * base + int(digit)
+            return index + int(self.action_low[0])
         low, high = np.array(self.action_low), np.array(self.action_high)
-        scaled = np.clip(low + (action + 1.0) / 2 * (high - low), low, high)
-        return scaled.reshape(self.action_shape).astype(self.action_dtype)
+        scaled = low + (action if self.discrete else (action + 1.0) / 2 * (high - low))
+        return np.clip(scaled, low, high).reshape(self.action_shape).astype(self.action_dtype)
+
+    def blank_actions(self, envs: int) -> np.ndarray:
+        """Zeros [envs, agents, width] to fill in, as wide as the widest action."""
+        width = max(len(agent.action_low) for agent in self.agents)
+        kind = np.int64 if all(agent.discrete for agent in self.agents) else np.float32
+        return np.zeros((envs, len(self.agents), width), kind)
+
+    def for_step(self, actions: np.ndarray) -> np.ndarray:
+        """Filled-in actions as `BatchedEnv.step` takes them: a single choice has no axis."""
+        return actions[..., 0] if actions.shape[-1] == 1 and actions.dtype == np.int64 else actions
+
+
+@dataclass(frozen=True)
+class Team(Spec):
+    """Several agents. Arrays are padded with zeros to the widest, whose fields the team has."""
+
+    members: dict[str, Spec] = field(default_factory=dict)
+    state_size: int = 0  # of the observation's `STATE`, if it has one
+
+    @classmethod
+    def of(cls, members: Mapping[str, Spec], state_size: int = 0) -> Self:
+        widest = max(members.values(), key=lambda member: member.vector_size)
+        own = {name: getattr(widest, name) for name in Spec.__dataclass_fields__}
+        return cls(**own, members=dict(members), state_size=state_size)
+
+    @property
+    def agents(self) -> list[Spec]:
+        return list(self.members.values())
+
+    @cached_property
+    def groups(self) -> dict[str, list[int]]:
+        """Agents are of a kind when their names differ only in a final number."""
+        found: dict[str, list[int]] = {}
+        for index, name in enumerate(self.members):
+            found.setdefault(re.sub(r"[_ -]?\d+$", "", name) or "agent", []).append(index)
+        return found
+
+    @cached_property
+    def _blank(self) -> Observation:
+        count, agents = len(self.members), self.agents
+        blank: Observation = {ALIVE: np.zeros(count, bool)}
+        if self.vector_size:
+            blank[VECTOR] = np.zeros((count, self.vector_size), np.float32)
+        if any(agent.masked for agent in agents):
+            blank[LEGAL] = np.ones((count, max(agent.action_size for agent in agents)), bool)
+        for key in dict.fromkeys(key for agent in agents for key in agent.images):
+            channels = max(agent.images.get(key, 0) for agent in agents)
+            blank[key] = np.zeros((count, IMAGE_SIDE, IMAGE_SIDE, channels), np.uint8)
+        return blank
+
+    def observe(self, raw: Any) -> Observation:
+        """`raw` maps the agents that are present to their observations."""
+        if not isinstance(raw, Mapping):
+            raise RunFailed("a team's observation must be a dict with an entry for each agent")
+        seen, raw = {k: v.copy() for k, v in self._blank.items()}, _by_name(raw)
+        for index, (name, member) in enumerate(self.members.items()):
+            if name in raw:
+                seen[ALIVE][index] = True
+                for key, value in member.observe(raw[name]).items():
+                    seen[key][index, ..., : value.shape[-1]] = value[0]
+        return seen
+
+    def act(self, actions: np.ndarray) -> dict[str, Any]:
+        members = self.members.items()
+        return {name: spec.act(row) for (name, spec), row in zip(members, actions, strict=True)}
+
+
+def _by_name(raw: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(agent): value for agent, value in raw.items()}

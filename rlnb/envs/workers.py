@@ -17,7 +17,7 @@ import numpy as np
 
 from rlnb.envs.base import BatchedEnv, CannotRender, Step
 from rlnb.envs.gym_batch import Factory, GymBatch
-from rlnb.envs.spaces import Observation
+from rlnb.envs.observations import Observation
 from rlnb.runs.errors import BadInput, RunFailed, describe
 
 

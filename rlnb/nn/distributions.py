@@ -5,6 +5,7 @@ a `draw`, and `action` turns that into what the environment and the model are gi
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -23,6 +24,12 @@ class Gaussian(NamedTuple):
 
     def log_prob(self, x: Tensor) -> Tensor:
         return (-0.5 * ((x - self.mean) / self.std) ** 2 - self.std.log() - HALF_LOG_TWO_PI).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self.std.log() + 0.5 + HALF_LOG_TWO_PI).expand_as(self.mean).sum(-1)
+
+    def greedy(self) -> Tensor:
+        return self.mean
 
 
 def kl(q: Gaussian, p: Gaussian) -> Tensor:
@@ -85,6 +92,34 @@ class OneHot:
 
     def entropy(self) -> Tensor:
         return -(self.logits * self.logits.exp()).sum(-1)
+
+
+class Choices:
+    """One choice for each of `classes`, as indices [..., factors]. `logits` holds them all."""
+
+    def __init__(self, logits: Tensor, classes: list[int], legal: Tensor | None = None):
+        if legal is not None:  # finite, since -inf would make p · log p undefined
+            logits = torch.where(legal, logits, -1e8)
+        parts = logits.split(classes, -1) if len(classes) > 1 else [logits]
+        # torch is several times faster along an axis that is not the last, if that one is short.
+        self.factors = [part.movedim(-1, 0).log_softmax(0) for part in parts]
+
+    def draw(self) -> Tensor:
+        def pick(chance: Tensor) -> Tensor:
+            below = chance.cumsum(0)
+            return (below <= torch.rand_like(below[0]) * below[-1]).sum(0)
+
+        return torch.stack([pick(factor.exp()) for factor in self.factors], -1)
+
+    def greedy(self) -> Tensor:
+        return torch.stack([factor.argmax(0) for factor in self.factors], -1)
+
+    def log_prob(self, draw: Tensor) -> Tensor:
+        pairs = zip(self.factors, draw.unbind(-1), strict=True)
+        return reduce(torch.add, (factor.gather(0, index[None])[0] for factor, index in pairs))
+
+    def entropy(self) -> Tensor:
+        return -reduce(torch.add, ((factor * factor.exp()).sum(0) for factor in self.factors))
 
 
 def one_hot_best(scores: Tensor) -> Tensor:

@@ -1,10 +1,12 @@
 """Convolutional encoders and decoders for 64×64 images, and bit-depth reduction.
 
-Images are [N, channels, 64, 64]. The `light` networks begin and end with 8×8 patches that do
-not overlap, so no layer works at full size: that is where a CPU's time would go.
+Images are [N, channels, side, side]. The `light` networks begin and end with an 8×8 grid of patches
+that do not overlap, so no layer works at full size: that is where a CPU's time would go. They also
+take images that were first shrunk to a side of 32 or 16.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -22,10 +24,21 @@ def quantise(image: Tensor, bits: int) -> Tensor:
     return (level.clamp(0, 2**bits - 1) * 2 ** (8 - bits)).to(torch.uint8)
 
 
-def encoder(channels: int, width: int, light: bool) -> tuple[nn.Module, int]:
+def shrink(image: Tensor, side: int) -> Tensor:
+    """Bytes [..., 64, 64, C] -> bytes [..., side, side, C], by averaging."""
+    if side == image.shape[-2]:
+        return image
+    planes = image.reshape(-1, *image.shape[-3:]).permute(0, 3, 1, 2)
+    planes = planes if image.is_cpu else planes.float()  # only the CPU resizes bytes
+    small = F.interpolate(planes, (side, side), mode="bilinear", antialias=True).to(torch.uint8)
+    return small.permute(0, 2, 3, 1).reshape(*image.shape[:-3], side, side, -1)
+
+
+def encoder(channels: int, width: int, light: bool, side: int = 64) -> tuple[nn.Module, int]:
     """A network from images to vectors, and the length of those."""
-    if light:  # sides 64, 8, 4
-        layers = [nn.Conv2d(channels, 2 * width, 8, 8), nn.Conv2d(2 * width, 2 * width, 4, 2, 1)]
+    if light:  # then sides 8 and 4
+        patches = nn.Conv2d(channels, 2 * width, side // 8, side // 8)
+        layers = [patches, nn.Conv2d(2 * width, 2 * width, 4, 2, 1)]
     else:  # sides 64, 31, 14, 6, 2
         widths = [channels, width, 2 * width, 4 * width, 8 * width]
         layers = [nn.Conv2d(widths[i], widths[i + 1], 4, 2) for i in range(4)]
@@ -34,17 +47,23 @@ def encoder(channels: int, width: int, light: bool) -> tuple[nn.Module, int]:
 
 
 class Patches(nn.Linear):
-    """[N, 8 · 8 · features] -> images: a transposed convolution whose stride is its kernel, 8.
+    """[N, 8 · 8 · features] -> images: a transposed convolution whose stride is its kernel.
 
     On a CPU this matrix product is much faster than `nn.ConvTranspose2d`.
     """
 
+    def __init__(self, features: int, channels: int, side: int):
+        super().__init__(features, (side // 8) ** 2 * channels)
+        self.side = side
+
     def forward(self, x: Tensor) -> Tensor:
-        patches = super().forward(x.view(-1, self.in_features)).view(len(x), 8, 8, 8, -1)
-        return patches.transpose(2, 3).reshape(len(x), 64, 64, -1).permute(0, 3, 1, 2)
+        patches = (
+            super().forward(x.view(-1, self.in_features)).view(len(x), 8, 8, self.side // 8, -1)
+        )
+        return patches.transpose(2, 3).reshape(len(x), self.side, self.side, -1).permute(0, 3, 1, 2)
 
 
-def decoder(inputs: int, channels: int, width: int, light: bool) -> nn.Module:
+def decoder(inputs: int, channels: int, width: int, light: bool, side: int = 64) -> nn.Module:
     """A network from vectors to images."""
     if light:
         return nn.Sequential(
@@ -52,7 +71,7 @@ def decoder(inputs: int, channels: int, width: int, light: bool) -> nn.Module:
             nn.ReLU(inplace=True),
             nn.Linear(8 * width, 64 * 2 * width),
             nn.ReLU(inplace=True),
-            Patches(2 * width, 64 * channels),
+            Patches(2 * width, channels, side),
         )
     widths, kernels = [32 * width, 4 * width, 2 * width, width, channels], [5, 5, 6, 6]
     layers = [nn.ConvTranspose2d(widths[i], widths[i + 1], kernels[i], 2) for i in range(4)]

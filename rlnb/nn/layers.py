@@ -1,11 +1,31 @@
 """Fully connected networks, alone or as a stack of independent copies."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU}
+
+class _Tanh(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(y := (2 * x).sigmoid_().mul_(2).sub_(1))
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
+
+
+class Tanh(nn.Module):
+    """On a CPU and a large batch, 2σ(2x) − 1 is several times as fast as torch's own tanh."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _Tanh.apply(x) if x.is_cpu and x.numel() > 8192 else x.tanh()
+
+
+ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}
 
 
 class StackedLinear(nn.Module):

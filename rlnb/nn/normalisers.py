@@ -15,9 +15,9 @@ class Normaliser(nn.Module):
     variance: Tensor
     std: Tensor
 
-    def __init__(self, *shape: int, one_scale: bool = False):
+    def __init__(self, *shape: int, one_scale: bool = False, least_std: float = 1e-2):
         super().__init__()
-        self.one_scale = one_scale
+        self.one_scale, self.least_std = one_scale, least_std
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("variance", torch.zeros(shape))
@@ -30,10 +30,30 @@ class Normaliser(nn.Module):
         self.mean += share * shift
         self.variance.lerp_(rows.var(0, correction=0) + (1 - share) * shift**2, share)
         variance = self.variance.mean() if self.one_scale else self.variance
-        self.std.copy_(variance.sqrt().clamp(min=1e-2))
+        self.std.copy_(variance.sqrt().clamp(min=self.least_std))
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean).div_(self.std)
 
     def undo(self, x: Tensor) -> Tensor:
         return x * self.std + self.mean
+
+
+class ValueHead(nn.Linear):
+    """Features [..., F] -> values [...] in standard units. `returns.undo` gives the task's."""
+
+    def __init__(self, features: int):
+        super().__init__(features, 1)
+        self.returns = Normaliser(least_std=0.1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features).squeeze(-1)
+
+    @torch.no_grad()
+    def rescale(self, returns: Tensor, keep_outputs: bool) -> None:
+        """Take in `returns` [N]. PopArt keeps the values that the layer stands for as they are."""
+        mean, std = self.returns.mean.clone(), self.returns.std.clone()
+        self.returns.update(returns)
+        if keep_outputs:
+            self.weight *= std / self.returns.std
+            self.bias.copy_(self.returns(self.bias * std + mean))

@@ -18,10 +18,13 @@ class Optimiser:
         warmup: int = 0,
         eps: float = 1e-7,
         stacked: bool = False,
+        weight_decay: float = 0,
     ):
         self.groups = [list(group) for group in groups]
         self.parameters = [parameter for group in self.groups for parameter in group]
-        self.adam = torch.optim.Adam(self.parameters, lr, eps=eps, fused=True)
+        self.adam = torch.optim.Adam(
+            self.parameters, lr, eps=eps, weight_decay=weight_decay, fused=True
+        )
         self.lr, self.clip, self.warmup, self.stacked = lr, clip, warmup, stacked
         self.steps = 0
 

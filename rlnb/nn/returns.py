@@ -17,3 +17,26 @@ def lambda_return(reward: Tensor, next_value: Tensor, discount: Tensor, lam: flo
         future = torch.addcmul(own[t], carried[t], future)
         rows.append(future)
     return torch.stack(rows[::-1])
+
+
+def advantages(
+    reward: Tensor,
+    value: Tensor,
+    next_value: Tensor,
+    terminated: Tensor,
+    ended: Tensor,
+    discount: float,
+    lam: float,
+) -> Tensor:
+    """Generalised advantage estimation: A_t = δ_t + γλ A_{t+1}, within one episode.
+
+    All tensors, and the result, are [T, ...]. `next_value` scores the observation that action t
+    led to, before any reset. So a time limit (`ended`, but not `terminated`) keeps its value.
+    """
+    surprise = (reward + discount * ~terminated * next_value - value).unbind()
+    carried = (discount * lam * ~ended).unbind()
+    future, rows = torch.zeros_like(value[0]), []
+    for t in reversed(range(len(reward))):
+        future = torch.addcmul(surprise[t], carried[t], future)
+        rows.append(future)
+    return torch.stack(rows[::-1])

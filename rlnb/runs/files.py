@@ -91,20 +91,25 @@ def parse_yaml(text: str, source: str) -> Any:
         raise BadInput(f"{source} is not YAML: {str(error).splitlines()[0]}.") from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The `name: value` pairs of a YAML or JSON file, whichever editor saved it."""
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """A text file, whichever editor saved it."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+    if len(data) > limit:
+        raise BadInput(f"{path} is larger than the limit of {limit:,} bytes.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The `name: value` pairs of a YAML or JSON file."""
+    text = read_text(path)
     # What nobody can see: no-break spaces around a key pasted from a page, and a tab at the end.
     text = re.sub(r"(?m)^[ \xa0-]*\w+:\s", lambda key: key[0].replace("\xa0", " "), text)
     values = parse_yaml(re.sub(r"[ \t]+(?=[\r\n]|\Z)", "", text), str(path))

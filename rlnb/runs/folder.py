@@ -14,9 +14,16 @@ from rlnb.runs.errors import BadInput
 from rlnb.runs.files import TEMPORARY, read_json, read_yaml, write_atomically
 
 FORMAT = 1
+SOLVED = "it solved its task"  # the stop_reason of a run that finishes early
 METRIC_COLUMNS = ("env_steps", "seconds", "name", "value")
 Row = tuple[int, float, str, float]
 _LOCK = ".lock"
+
+
+def has_finished(summary: Mapping[str, Any], steps: int) -> bool:
+    """Whether a run that is asked for `steps` has nothing left to do."""
+    far_enough = summary["env_steps"] >= steps or summary["stop_reason"] == SOLVED
+    return summary["status"] == "finished" and far_enough
 
 
 def check_format(found: object, path: Path) -> None:

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from rlnb.runs.folder import SOLVED
 from rlnb.runs.progress import duration
 
 _COLOURS = {"finished": "#2e7d32", "failed": "#c62828"}
@@ -16,14 +17,27 @@ def _sentences(summary: Mapping[str, Any]) -> tuple[str, str]:
     story = {
         "interrupted": f"Interrupted after {done}: {reason}.",
         "failed": f"Failed {str(reason).rstrip('.')}. The checkpoint holds {done}.",
-    }.get(status, f"{status.capitalize()} after {done}.")
+    }.get(status, f"{'Solved' if reason == SOLVED else status.capitalize()} after {done}.")
     if not score:
         return "No final score", story
     return score_text(score), f"{story} A random policy scores {summary['random_return']:,.1f}."
 
 
+def measures_of(score: Mapping[str, float]) -> dict[str, float]:
+    """What an `eval` holds beside the return: the task's own measures."""
+    return {k: v for k, v in score.items() if k not in ("return_mean", "return_std", "episodes")}
+
+
 def score_text(score: Mapping[str, float]) -> str:
-    return "Return {return_mean:,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
+    parts = [
+        "Return {return_mean:,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
+    ]
+    for name, value in score.items():
+        if name.endswith("_rate") and "/" not in name:
+            parts.append(f"{name.replace('_', ' ')} {value:.1%}")
+        elif name.startswith("return/"):
+            parts.append(f"{name.removeprefix('return/')} {value:,.1f}")
+    return ", ".join(parts)
 
 
 def outcome_text(folder: Path, summary: Mapping[str, Any]) -> str:

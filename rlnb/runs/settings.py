@@ -33,7 +33,16 @@ def env_name(env: object) -> str:
     """The name under which an environment is stored; a class or function keeps its own."""
     if isinstance(env, str):
         return env
+    if is_team(env):  # PettingZoo calls all its classes raw_env
+        kind = type(getattr(env, "unwrapped", env))
+        name = kind.__module__.rpartition(".")[2] if kind.__name__ == "raw_env" else kind.__name__
+        return OBJECT_PREFIX + name
     return OBJECT_PREFIX + getattr(env, "__name__", type(env).__name__)
+
+
+def is_team(env: object) -> bool:
+    """Whether this is a PettingZoo environment that is already made."""
+    return not isinstance(env, type) and hasattr(env, "possible_agents")
 
 
 def convert(value: Any, kind: Any, name: str) -> Any:
@@ -116,7 +125,7 @@ class Settings(BaseModel):
 
     def check(self) -> None:
         """Refuse values that do not go together. Subclasses extend this."""
-        if not isinstance(self.env, str) and not callable(self.env):
+        if not (isinstance(self.env, str) or callable(self.env) or is_team(self.env)):
             raise BadInput(
                 f"env is a {type(self.env).__name__} object. Give a name, or the class or a "
                 "function that makes the environment: a run needs several copies of it."
@@ -140,9 +149,11 @@ class Settings(BaseModel):
         field = cls.model_fields[name]
         if get_origin(field.annotation) is Literal:
             return " | ".join(map(str, get_args(field.annotation)))
-        words = {int: "a whole number", float: "a number", bool: "true | false", dict: "a mapping"}
+        words: dict[Any, str] = {int: "a whole number", float: "a number", bool: "true | false"}
+        words |= {dict: "a mapping", list: "a list"}
         kind = get_origin(field.annotation) or field.annotation
-        text = words.get(kind, "a number" if field.metadata else "text")  # type: ignore[arg-type]
+        number = field.metadata or float in get_args(field.annotation)
+        text = words.get(kind, "a number" if number else "text")
         signs = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
         limits = [
             f"{sign} {getattr(limit, key):,}"

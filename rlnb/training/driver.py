@@ -10,7 +10,8 @@ from rlnb.method import Method
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput, RunFailed, describe
 from rlnb.runs.files import write_json, write_yaml
-from rlnb.runs.folder import FORMAT, Row, RunFolder, differences
+from rlnb.runs.folder import FORMAT, SOLVED, Row, RunFolder, differences, has_finished
+from rlnb.runs.outcome import measures_of
 from rlnb.runs.progress import CURVE, Progress
 from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
@@ -67,7 +68,7 @@ def _is_finished(
             f"{folder.path} holds a different run: {'; '.join(found[:8])}{more}. "
             "Give another out, or none to have one chosen."
         )
-    return summary["status"] == "finished" and summary["env_steps"] >= settings.steps
+    return has_finished(summary, settings.steps)
 
 
 class _Driver:
@@ -128,6 +129,8 @@ class _Driver:
         deadline = self.began + 60 * (s.minutes or math.inf)
         try:
             while method.env_steps < s.steps and time.monotonic() < deadline:
+                if method.solved():
+                    break
                 self.pulse()
                 if time.monotonic() - self.saved_at >= s.checkpoint_seconds:
                     self.save()
@@ -148,7 +151,8 @@ class _Driver:
         self.finish()
 
     def finish(self) -> None:
-        s, done = self.settings, self.method.env_steps >= self.settings.steps
+        s, solved = self.settings, self.method.solved()
+        done = solved or self.method.env_steps >= s.steps
         final = self.record["final"]
         if final is None or final["env_steps"] != self.method.env_steps:
             score = self.evaluate(s.eval_episodes, s.seed)
@@ -157,11 +161,10 @@ class _Driver:
                 self.record["final"] = final
                 self.add_to_curve(score)
                 self.save()
-        chance = random_score(self.method.spec, s, min(s.eval_episodes, 10))
+        chance = random_score(self.method.spec, s)
         paused = ("interrupted", f"it reached minutes = {s.minutes or 0:g}")
-        self.write_summary(
-            *(("finished", "it did its steps") if done else paused), final["eval"], chance
-        )
+        finished = ("finished", SOLVED if solved else "it did its steps")
+        self.write_summary(*(finished if done else paused), final["eval"], chance)
         self.report()
 
     def pulse(self) -> None:
@@ -182,7 +185,7 @@ class _Driver:
 
     def add_to_curve(self, score: dict[str, float]) -> None:
         self.score = score["return_mean"]
-        self.log({CURVE: self.score})
+        self.log({CURVE: self.score} | {f"eval/{k}": v for k, v in measures_of(score).items()})
         self.record["curve_at"] = self.method.env_steps
         if self.record["best"] is None or self.score > self.record["best"]:
             self.record["best"] = self.score

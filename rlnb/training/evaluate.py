@@ -5,22 +5,35 @@ from contextlib import closing
 
 import numpy as np
 
-from rlnb.envs.make import make_batch
-from rlnb.envs.spaces import Observation, Spec
+from rlnb.envs.base import mean_measures
+from rlnb.envs.make import is_batched, locate, make_batch
+from rlnb.envs.observations import LEGAL, Observation
+from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
 
-SIDE_BY_SIDE = 10
-
 
 class RandomPolicy(Policy):
-    """The baseline: every action as likely as any other."""
+    """The baseline: every legal action as likely as any other."""
 
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
-        if self.spec.discrete:
-            return np.random.randint(self.spec.action_size, size=(len(first), 1))
-        return np.random.uniform(-1, 1, (len(first), 1, self.spec.action_size))
+        actions = self.spec.blank_actions(len(first))
+        for index, agent in enumerate(self.spec.agents):
+            own = actions[:, index, : len(agent.action_low)]
+            if not agent.discrete:
+                own[:] = np.random.uniform(-1, 1, own.shape)
+            elif not agent.masked:
+                own[:] = np.random.randint(agent.classes, size=own.shape)
+            else:
+                legal = obs[LEGAL][:, index, : agent.action_size]
+                luck = np.split(np.random.rand(*legal.shape) * legal, np.cumsum(agent.classes), 1)
+                own[:] = np.stack([factor.argmax(1) for factor in luck[:-1]], 1)
+        return self.spec.for_step(actions)
+
+
+def side_by_side(settings: Settings) -> int:
+    return 500 if is_batched(locate(settings.env)) else 10
 
 
 def evaluate(
@@ -31,23 +44,25 @@ def evaluate(
     between_steps: Callable[[], None] = lambda: None,
 ) -> dict[str, float]:
     """The `eval` entry of a summary. It leaves the global random generators as they were."""
-    count = min(episodes, SIDE_BY_SIDE)
+    count = min(episodes, side_by_side(settings))
     # Each environment owes a fixed number: taking the first to end would favour short episodes.
     owed = [len(share) for share in np.array_split(np.arange(episodes), count)]
-    scores = []
+    played = []
     with Randomness(seed), closing(make_batch(settings, count, seed)) as env:
         policy, obs, first = make_policy(), env.reset(), np.ones(count, bool)
         while any(owed):
             between_steps()
             step = env.step(policy.act(obs, first))
-            obs, first = step.obs, (step.terminated | step.truncated).all(1)
+            obs, first = step.obs, step.ended
             for episode in step.episodes:
                 if owed[episode.env]:
                     owed[episode.env] -= 1
-                    scores.append(episode.score)
-    mean, std = float(np.mean(scores)), float(np.std(scores))
-    return {"return_mean": mean, "return_std": std, "episodes": len(scores)}
+                    played.append(episode)
+    scores = [episode.score for episode in played]
+    spread = {"return_mean": float(np.mean(scores)), "return_std": float(np.std(scores))}
+    return spread | {"episodes": len(scores)} | mean_measures(played)
 
 
-def random_score(spec: Spec, settings: Settings, episodes: int) -> float:
+def random_score(spec: Spec, settings: Settings) -> float:
+    episodes = min(settings.eval_episodes, side_by_side(settings))
     return evaluate(lambda: RandomPolicy(spec, settings), settings, episodes, 0)["return_mean"]

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from rlnb.envs.make import definition
 from rlnb.method import Method
 from rlnb.runs.files import digest, slug
-from rlnb.runs.settings import NOT_IDENTITY, Settings, env_name
+from rlnb.runs.settings import NOT_IDENTITY, Settings, env_name, is_team
 
 _INSTALLED = [
     Path(__file__).parents[1],
@@ -119,9 +119,21 @@ def fingerprint(thing: Any) -> str | None:
     return digest(_describe(thing, []))[:12] if own else None
 
 
+def _environment_code(env: Any) -> str | None:
+    found = definition(env)
+    if not isinstance(env, str) and getattr(env, "__closure__", None) and not is_users(env):
+        found = env()  # every PettingZoo module's `parallel_env` has the same name and code
+    if not is_team(found):
+        return fingerprint(found)
+    bare = getattr(found, "unwrapped", found)
+    made_with = {k: v for k, v in vars(bare).items() if k.startswith("_ezpickle")}
+    traits = made_with or {k: v for k, v in vars(bare).items() if not callable(v)}
+    return digest(_describe([type(found), type(bare).__module__, type(bare), traits], []))[:12]
+
+
 def code_of(method: type[Method], settings: Settings) -> dict[str, str]:
     """The `code` entry of a summary."""
-    found = {"method": fingerprint(method), "environment": fingerprint(definition(settings.env))}
+    found = {"method": fingerprint(method), "environment": _environment_code(settings.env)}
     return {part: value for part, value in found.items() if value}
 
 

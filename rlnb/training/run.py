@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rlnb.catalogue import method_of
-from rlnb.envs.gym_batch import GymEnv
-from rlnb.envs.make import Recipe, is_batched
+from rlnb.envs.make import make_single
 from rlnb.envs.spaces import Spec
 from rlnb.method import Method, Policy
 from rlnb.runs.checkpoint import Checkpoints
@@ -67,12 +66,10 @@ class Run:
         restored.load_state_dict(Checkpoints(self.path).load())
         return restored
 
-    def make_env(self) -> GymEnv:
+    def make_env(self) -> Any:
         """The task as the policy meets it: one step holds an action for `action_repeat` steps."""
-        if is_batched(self._env):
-            raise BadInput("A BatchedEnv is not a Gymnasium environment. Call its class directly.")
-        config = self.config | ({"env": self._env} if self._env else {})
-        return Recipe.of(Config(config))()
+        config: Any = Config(self.config | ({"env": self._env} if self._env else {}))
+        return make_single(config)
 
     def evaluate(self, episodes: int | None = None, seed: int | None = None) -> dict[str, float]:
         """Score the final policy. With no arguments this repeats the summary's `eval`."""

@@ -17,6 +17,11 @@ _HOMES = {
     "narrowing": "behaviours",
     "members": "behaviours",
     "coverage": "behaviours",
+    "diagnostics": "actors",
+    "attention": "actors",
+    "against_random": "actors",
+    "step_through": "games",
+    "play_sokoban": "games",
 }
 __all__ = list(_HOMES)
 

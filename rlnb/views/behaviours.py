@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from rlnb.envs.spaces import VECTOR
+from rlnb.envs.observations import VECTOR
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.training.evaluate import evaluate
 from rlnb.training.run import Run

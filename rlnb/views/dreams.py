@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlnb.envs.spaces import VECTOR, Spec
+from rlnb.envs.observations import VECTOR
+from rlnb.envs.spaces import Spec
 from rlnb.training.run import Run
 from rlnb.views.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain
 from rlnb.views.movies import movie

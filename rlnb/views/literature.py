@@ -1,5 +1,8 @@
 """Scores that others have published on the same tasks."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note, table
 
@@ -14,10 +17,19 @@ _SCORES = [
     ("PlaNet", "pixels", 1_000_000, "danijar/dreamer", (821, 951, 930, 662)),
     ("Plan2Explore", "pixels", 500_000, "ramanans1/plan2explore", (637, 378, 833, 491)),
 ]
+# The task, the steps and the mean return of one run of Stable-Baselines3's PPO, tuned for each.
+_ZOO = {
+    "CartPole-v1": (100_000, 500),
+    "Pendulum-v1": (100_000, -172),
+    "Acrobot-v1": (1_000_000, -74),
+    "HalfCheetah-v5": (1_000_000, 5819),  # measured on its version 3
+}
 
 
 def published_scores(method: str, env: str, obs: str) -> list[list[object]]:
     """The scores of this method, and of any method that had the same observations."""
+    if env in _ZOO and obs == "state":
+        return [["PPO", obs, f"{_ZOO[env][0]:,}", _ZOO[env][1], "DLR-RM/rl-baselines3-zoo"]]
     return [
         [name, seen, f"{steps:,}", scores[_TASKS.index(env)], source]
         for name, seen, steps, source, scores in _SCORES
@@ -25,12 +37,22 @@ def published_scores(method: str, env: str, obs: str) -> list[list[object]]:
     ]
 
 
+def observed(config: Mapping[str, Any]) -> str:
+    return "part of the state" if config.get("hide") else config.get("obs", "state")
+
+
 def published(run: Run) -> Html:
     """This run's score beside published ones."""
     config, summary = run.config, run.summary
-    rows = published_scores(summary["method"], config.env, config.obs)
+    rows = published_scores(summary["method"], config.env, observed(config))
     if not rows:
         return note(f"rlnb lists no published score for {config.env}.")
     score = f"{summary['eval']['return_mean']:.0f}" if summary["eval"] else "none yet"
-    ours = [summary["method"], config.obs, f"{summary['env_steps']:,}", score, "this run, one seed"]
+    ours = [
+        summary["method"],
+        observed(config),
+        f"{summary['env_steps']:,}",
+        score,
+        "this run, one seed",
+    ]
     return table(["Method", "Sees", "Steps", "Return", "Source"], [ours, *rows])

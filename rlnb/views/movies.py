@@ -5,18 +5,21 @@ import io
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import imageio_ffmpeg
 import numpy as np
 from PIL import Image
 
+from rlnb.envs.base import CannotRender
+from rlnb.method import Policy
+from rlnb.training.evaluate import RandomPolicy
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note
-from rlnb.views.playing import record
-
-LARGEST_SIDE = 400
+from rlnb.views.playing import aside, open_env, shrink
 
 
 def encode(frames: Sequence[np.ndarray], rate: float) -> bytes:
@@ -49,23 +52,35 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
     )
 
 
-def _shrink(frame: np.ndarray) -> np.ndarray:
-    picture = Image.fromarray(frame[..., :3].astype(np.uint8))
-    picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-    return np.asarray(picture)
+def _film(method: Any, policy: Policy, decisions: int) -> tuple[list[np.ndarray], float]:
+    """The frames of one episode, and the reward earned in them."""
+    frames, earned = [], 0.0
+    with aside(), closing(open_env(method)) as env:
+        obs, first = env.reset(), np.ones(1, bool)
+        for _ in range(decisions):
+            frames.append(shrink(env.render()))
+            step = env.step(policy.act(obs, first))
+            obs, first, earned = step.obs, step.ended, earned + step.reward.mean()
+            if first.all():
+                break
+    return frames, earned
 
 
 def video(run: Run, decisions: int = 250) -> Html:
     """The final policy beside random actions, from the same start."""
     method = run.method()
-    plays = [record(method, policy, decisions, draw=True) for policy in (None, method.policy())]
-    if plays[0].why_no_frames:
-        return note(f"No video. {plays[0].why_no_frames}")
-    length = max(len(play.frames) for play in plays)
+    try:
+        policies = RandomPolicy(method.spec, method.settings), method.policy()
+        (left, chance), (right, ours) = (_film(method, policy, decisions) for policy in policies)
+    except CannotRender as error:
+        return note(f"No video. {error}")
     frames = [
-        np.hstack([_shrink(play.frames[min(t, len(play.frames) - 1)]) for play in plays])
-        for t in range(length)
+        np.hstack([side[min(t, len(side) - 1)] for side in (left, right)])
+        for t in range(max(len(left), len(right)))
     ]
-    chance, ours = (f"{play.rows['reward'].sum():,.0f}" for play in plays)
-    caption = f"Left: random actions earn {chance} in this clip. Right: the agent earns {ours}."
-    return movie(frames, max(12, min(30, 100 / run.config.action_repeat)), caption)
+    who = "team" if len(method.spec.agents) > 1 else "agent"
+    caption = (
+        f"Left: random actions earn {chance:,.0f} in this clip. Right: the {who} earns {ours:,.0f}."
+    )
+    rate = max(12, min(30, 100 / run.config.action_repeat))
+    return movie(frames, rate if len(frames) > 60 else 6, caption)

@@ -1,23 +1,26 @@
 """Playing one episode to look at, and asking the world model what it makes of it."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from rlnb.envs.base import BatchedEnv, CannotRender
 from rlnb.envs.make import make_batch
-from rlnb.envs.spaces import Observation, Spec
+from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
 from rlnb.runs.randomness import Randomness
 from rlnb.training.evaluate import RandomPolicy
 from rlnb.worldmodel.acting import tensors
 from rlnb.worldmodel.replay import Rows
 
+LARGEST_SIDE = 400
 VIEW_SEEDS = 2**33  # episodes that neither training nor a score has used
 
 
@@ -25,7 +28,6 @@ VIEW_SEEDS = 2**33  # episodes that neither training nor a score has used
 class Play:
     rows: Rows  # [T, ...], as replay holds them
     frames: list[np.ndarray]
-    why_no_frames: str
 
 
 @contextmanager
@@ -37,6 +39,12 @@ def aside(seed: int = 0) -> Iterator[None]:
 
 def open_env(method: Any, seed: int = 0) -> BatchedEnv:
     return make_batch(method.settings.replace(workers=0), 1, VIEW_SEEDS + seed)
+
+
+def shrink(frame: np.ndarray) -> np.ndarray:
+    picture = Image.fromarray(frame[..., :3].astype(np.uint8))
+    picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+    return np.asarray(picture)
 
 
 def as_row(obs: Observation, spec: Spec, action: np.ndarray | None, reward: float) -> Rows:
@@ -57,22 +65,20 @@ def record(
 ) -> Play:
     """At most `decisions` of one episode. With no `policy`, actions are random."""
     policy = policy or RandomPolicy(method.spec, method.settings)
-    frames, why_not = [], ""
+    frames = []
     with aside(seed), closing(open_env(method, seed)) as env:
         obs = env.reset()
         rows = [as_row(obs, env.spec, None, 0)]
         for t in range(decisions):
-            try:
-                frames += [env.render()] if draw and not why_not else []
-            except CannotRender as error:
-                why_not = str(error)
+            with suppress(CannotRender):
+                frames += [env.render()] if draw else []
             action = policy.act(obs, np.array([t == 0]))
             step = env.step(action)
             obs = step.obs
             rows.append(as_row(step.final_obs, env.spec, action, step.reward[0, 0]))
             if step.episodes:
                 break
-    return Play({key: np.stack([row[key] for row in rows]) for key in rows[0]}, frames, why_not)
+    return Play({key: np.stack([row[key] for row in rows]) for key in rows[0]}, frames)
 
 
 def filtered(model: Any, rows: Rows) -> Tensor:

@@ -31,9 +31,9 @@ def settings_table(settings: Settings) -> Html:
         for name in values
         if name in (*chosen, "seed", "steps") or values[name] != preset[name]
     ]
-    line = ", ".join(f"{name} = {values[name]}" for name in main)
+    line = ", ".join(f"{name} = {values[name]!s:.200}" for name in main)
     rows: list[list[object]] = [
-        [k, v, kind.model_fields[k].description or ""] for k, v in values.items()
+        [k, f"{v!s:.200}", kind.model_fields[k].description or ""] for k, v in values.items()
     ]
     everything = table(["Setting", "Value", "Meaning"], rows).html
     return Html(

@@ -1,6 +1,5 @@
-"""Dreams to play with. Each widget also carries a still picture, which is what a report shows."""
+"""Dreams to play with."""
 
-import base64
 from contextlib import suppress
 from typing import Any
 
@@ -11,23 +10,10 @@ from rlnb.envs.base import CannotRender
 from rlnb.envs.spaces import Spec
 from rlnb.training.run import Run
 from rlnb.views.canvas import GREY, Plot, panels
+from rlnb.views.controls import Picture, buttons
 from rlnb.views.dreams import SEEN, add_legend, as_colour, draw_trace, traces
 from rlnb.views.playing import as_row, aside, decoded, dreamt, open_env, record
 from rlnb.worldmodel.replay import Rows
-
-
-class _Picture(ipywidgets.VBox):
-    """Controls above a picture."""
-
-    def __init__(self, *controls: ipywidgets.Widget):
-        self.image = ipywidgets.Image(format="png", layout={"max_width": "840px"})
-        super().__init__([*controls, self.image])
-
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        still = {"image/png": base64.b64encode(self.image.value).decode()}
-        return (
-            super()._repr_mimebundle_(**options) | still | {"text/plain": "A still of the widget"}
-        )
 
 
 def _moment(
@@ -59,7 +45,7 @@ def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
     length = len(real["first"])
     now = ipywidgets.IntSlider(length // 2, 0, length - 1, description="decision")
     seen = ipywidgets.IntSlider(min(SEEN, length), 1, length, description="watches")
-    widget = _Picture(ipywidgets.HBox([now, seen]))
+    widget = Picture(ipywidgets.HBox([now, seen]))
 
     def redraw(_: object = None) -> None:
         with aside():
@@ -74,7 +60,7 @@ def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
     return widget
 
 
-class _Steering(_Picture):
+class _Steering(Picture):
     def __init__(self, method: Any):
         self.method, self.env, spec = method, open_env(method), method.spec
         if spec.discrete:
@@ -87,17 +73,10 @@ class _Steering(_Picture):
                 ipywidgets.FloatSlider(0.5, description=f"action {i}", **slider)
                 for i in range(spec.action_size)
             ]
-        actions = {
-            "Step": lambda _: self.step(1),
-            "Step × 5": lambda _: self.step(5),
-            "New episode": lambda _: self.restart(),
-        }
-        buttons = [ipywidgets.Button(description=label) for label in actions]
-        for button, action in zip(buttons, actions.values(), strict=True):
-            button.on_click(action)
+        steps = {"Step": lambda: self.step(1), "Step × 5": lambda: self.step(5)}
         super().__init__(
             ipywidgets.HBox(self.choices, layout={"flex_flow": "row wrap"}),
-            ipywidgets.HBox(buttons),
+            buttons(steps | {"New episode": self.restart}),
         )
         self.restart(draw=False)
         self.step(10)

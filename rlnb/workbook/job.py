@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rlnb.runs.errors import BadInput, RunFailed
-from rlnb.runs.folder import RunFolder
+from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.stop import Stop
 
 PATIENCE = 600  # seconds for which a lost worker's run may still be saving, and hold the lock
@@ -36,7 +36,7 @@ class Job:
             summary = folder.summary()
         except BadInput:
             return False
-        done = summary["status"] == "finished" and summary["env_steps"] >= self.steps
+        done = has_finished(summary, self.steps)
         # A kill may have come between the last summary and the report.
         report = folder.report_file
         return (

@@ -18,6 +18,7 @@ def _cells(name: str) -> list[dict]:
 
 def overview() -> str:
     from rlnb.envs import dmc
+    from rlnb.envs.make import SIMULATORS
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
     lines += [
@@ -28,6 +29,8 @@ def overview() -> str:
         "Environments",
         "  Pendulum-v1, gym:Pendulum-v1    any Gymnasium id",
         "  gym:my_module:MyEnv-v0          an id that my_module registers",
+        "  pz:mpe2.simple_tag_v4           a module with a PettingZoo parallel_env",
+        *(f"  {name}" for name in SIMULATORS),
     ]
     tasks: dict[str, list[str]] = {}
     with suppress(BadInput):

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from rlnb.catalogue import find_notebook
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.files import digest, slug, write_atomically
-from rlnb.runs.folder import RunFolder
+from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.manifest import MANIFEST, read_manifest, write_manifest
 from rlnb.runs.stop import Stop
 from rlnb.workbook import runners
@@ -115,7 +115,7 @@ class _Overview:
 def _state(folder: RunFolder, job: Job) -> tuple[str, int]:
     with suppress(BadInput):
         summary = folder.summary()
-        if summary["status"] == "finished" and summary["env_steps"] < job.steps:
+        if summary["status"] == "finished" and not has_finished(summary, job.steps):
             return "waiting", summary["env_steps"]
         return summary["status"], max(summary["env_steps"], folder.last_logged_step())
     return "waiting", 0

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from rlnb.envs.base import BatchedEnv, Episode
-from rlnb.envs.spaces import Observation, Spec
+from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
 from rlnb.runs.settings import Settings
 from rlnb.worldmodel.model import Batch, WorldModel

@@ -12,7 +12,7 @@ from rlnb.worldmodel.settings import WorldModelSettings
 _TASK = ("env", "env_args", "obs", "action_repeat")
 _SHAPE = (
     *("belief", "state_size", "hidden", "units", "reward_layers", "activation"),
-    *("convolutions", "channels", "bits", "normalise"),
+    *("convolutions", "image_side", "channels", "bits", "normalise"),
 )
 
 

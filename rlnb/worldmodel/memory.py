@@ -1,23 +1,12 @@
 """Refusing, before any work, settings that cannot fit in memory."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
 import torch
 
-from rlnb.envs.spaces import IMAGE_SIDE, Spec
+from rlnb.envs.observations import IMAGE_SIDE
+from rlnb.envs.spaces import Spec
+from rlnb.method import available_bytes
 from rlnb.runs.errors import BadInput
 from rlnb.worldmodel.settings import WorldModelSettings
-
-
-def available_bytes() -> int:
-    """The machine's memory, or a container's share of it."""
-    with suppress(OSError, ValueError):
-        return min(
-            int(Path("/sys/fs/cgroup/memory.max").read_text()), psutil.virtual_memory().total
-        )
-    return psutil.virtual_memory().total
 
 
 def check_memory(s: WorldModelSettings, spec: Spec, imagined: int, device: torch.device) -> None:

@@ -7,10 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rlnb.envs.spaces import VECTOR, Spec
+from rlnb.envs.observations import VECTOR
+from rlnb.envs.spaces import Spec, Team
 from rlnb.method import Method, Policy
 from rlnb.nn.distributions import Gaussian, kl, one_hot_best, scale_gradient
 from rlnb.nn.optimiser import Optimiser
+from rlnb.runs.errors import BadInput
 from rlnb.worldmodel.acting import Collector, LatentPolicy, tensors
 from rlnb.worldmodel.borrow import borrow_model, borrow_replay
 from rlnb.worldmodel.memory import check_memory
@@ -175,6 +177,12 @@ class WorldModelMethod(Method):
         )
 
     def check_task(self) -> None:
+        spec = self.spec
+        if isinstance(spec, Team) or spec.masked or len(spec.classes) > 1:
+            raise BadInput(
+                "A world model takes one agent with Discrete or Box actions and no action mask. "
+                "Use the notebook ppo, or mappo for a team."
+            )
         check_memory(self.settings, self.spec, self.imagined_states(), self.device)
 
     def start(self) -> None:

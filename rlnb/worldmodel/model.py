@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from rlnb.envs.spaces import IMAGE_SIDE, VECTOR, Spec
+from rlnb.envs.observations import IMAGE_SIDE, VECTOR
+from rlnb.envs.spaces import Spec
 from rlnb.nn import images
 from rlnb.nn.distributions import Gaussian
 from rlnb.nn.layers import mlp
@@ -35,16 +36,17 @@ class ImageSense(nn.Module):
 
     def __init__(self, channels: int, latent: int, s: WorldModelSettings):
         super().__init__()
-        self.normaliser = Normaliser(IMAGE_SIDE, IMAGE_SIDE, channels, one_scale=True)
-        self.bits, light = s.bits, s.convolutions == "light"
-        self.encoder, self.size = images.encoder(channels, s.channels, light)
-        self.decoder = images.decoder(latent, channels, s.channels, light)
+        self.normaliser = Normaliser(s.image_side, s.image_side, channels, one_scale=True)
+        self.side, self.bits, light = s.image_side, s.bits, s.convolutions == "light"
+        self.encoder, self.size = images.encoder(channels, s.channels, light, self.side)
+        self.decoder = images.decoder(latent, channels, s.channels, light, self.side)
 
     def numbers(self, raw: Tensor, noisy: bool = False) -> Tensor:
-        return images.dequantise(raw, self.bits, noisy)
+        return images.dequantise(images.shrink(raw, self.side), self.bits, noisy)
 
     def raw(self, numbers: Tensor) -> Tensor:
-        return images.quantise(numbers, self.bits)
+        image, times = images.quantise(numbers, self.bits), IMAGE_SIDE // self.side
+        return image.repeat_interleave(times, -2).repeat_interleave(times, -3)
 
     def encode(self, x: Tensor) -> Tensor:
         return self.encoder(x.flatten(0, -4).permute(0, 3, 1, 2)).unflatten(0, x.shape[:-3])

@@ -14,11 +14,16 @@ class WorldModelSettings(Settings):
         "* dmc:*": {"continuation_weight": 0, "action_repeat": 4, "curve_episodes": 2},
         "laptop dmc:*": {"steps": 60_000, "seed_steps": 5_000},
         "laptop dmc:cartpole-* *": {"action_repeat": 8, "steps": 40_000, "seed_steps": 3_000},
-        "laptop dmc:ball_in_cup-* *": _LARGER | {"noise": 0.3},
+        "laptop dmc:ball_in_cup-* *": _LARGER | {"noise": 0.3, "steps": 50_000},
         "laptop dmc:walker-* *": _LARGER
         | {"action_repeat": 2, "steps": 100_000, "state_size": 24, "updates": 30, "noise": 0.1},
         "laptop pixels": {"belief": 128, "hidden": 128},
         "laptop dmc:* pixels *": {"steps": 100_000, "eval_every": 10_000},
+        "laptop dmc:cartpole-* pixels * *": {
+            "image_side": 16,
+            "image_weight": 0.008,
+            "updates": 40,
+        },
         "laptop Pendulum-v1": {"continuation_weight": 0, "steps": 20_000, "updates": 10},
         "laptop CartPole-v1": {"action_repeat": 2, "steps": 29_000, "updates": 15, "noise": 0.05},
         "smoke": {
@@ -85,6 +90,7 @@ class WorldModelSettings(Settings):
     reward_layers: int = setting(2, "Hidden layers of the reward head", ge=1, le=32)
     activation: Literal["relu", "elu", "silu"] = setting("silu", "Of fully connected layers")
     convolutions: Literal["light", "paper"] = setting("light", "Shape of the image networks")
+    image_side: int = setting(64, "The model sees images shrunk to this side: 16, 32 or 64")
     channels: int = setting(16, "Channels of the first convolution", ge=1)
     bits: int = setting(8, "Bits per colour; below 8, noise fills each level", ge=1, le=8)
     normalise: bool = setting(True, "Standardise observations, and scale rewards into [-1, 1]")
@@ -120,6 +126,11 @@ class WorldModelSettings(Settings):
             raise BadInput(
                 f"overshooting = {self.overshooting} reaches past the end of a sequence of "
                 f"{self.sequence}. Lower it to {self.sequence - 1}, or raise sequence."
+            )
+        if self.image_side not in ((16, 32, 64) if self.convolutions == "light" else (64,)):
+            raise BadInput(
+                f"image_side = {self.image_side} does not fit convolutions = {self.convolutions}. "
+                "Use 64; the light ones also take 16 or 32."
             )
         if self.replay_rows < self.sequence * self.envs:
             raise BadInput(

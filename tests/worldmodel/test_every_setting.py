@@ -25,6 +25,7 @@ CHANGES = {
     "activation": ("relu", {}),
     "convolutions": ("paper", PIXELS),
     "channels": (2, PIXELS),
+    "image_side": (16, PIXELS),
     "bits": (5, PIXELS),
     "image_weight": (1, PIXELS),
     "normalise": (False, {}),

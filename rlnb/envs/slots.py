@@ -1,0 +1,131 @@
+"""One outside environment, with the actions that rebuild its open episode from its seed."""
+
+import zlib
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rlnb.envs.base import Episode
+from rlnb.envs.observations import ALIVE, Observation
+from rlnb.envs.spaces import Spec, Team
+from rlnb.runs.errors import RunFailed
+
+Outcome = tuple[list[float], list[bool], list[bool], int]  # rewards, terminated, truncated, steps
+
+
+def _numbers(info: Mapping[Any, Any]) -> dict[str, float]:
+    return {
+        "success_rate" if name == "is_success" else f"info/{name}": float(value)
+        for name, value in info.items()
+        if name != "env_steps" and isinstance(value, Real | np.bool_) and np.isfinite(float(value))
+    }
+
+
+class Slot:
+    """A Gymnasium environment. `obs` is what its last `reset` or `step` led to."""
+
+    def __init__(self, env: Any, spec: Spec, index: int, seed: int):
+        self.env, self.spec, self.index, self.seed = env, spec, index, seed
+        self.episode = -1
+        self.actions: list[np.ndarray] = []
+        self.obs: Observation = {}
+
+    @staticmethod
+    def spec_of(env: Any) -> Spec:
+        return Spec.from_spaces(env.observation_space, env.action_space)
+
+    def reset(self) -> Observation:
+        self.episode += 1
+        self.actions, self.scores, self.length = [], [0.0] * len(self.spec.agents), 0
+        drawn = np.random.SeedSequence([self.seed, self.index, self.episode]).generate_state(1)
+        # Episodes keep the parity of the batch's seed: even for training, odd for evaluation.
+        seed = int(drawn[0]) // 4 * 2 + self.seed % 2
+        self.obs = self.spec.observe(self.env.reset(seed=seed)[0])
+        return self.obs
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        outcome = self.advance(actions)
+        for agent, reward in enumerate(outcome[0]):
+            if not abs(reward) < 3e38:  # as float32
+                raise RunFailed(f"the environment gave a non-finite reward ({reward})")
+            self.scores[agent] += reward
+        self.actions.append(np.array(actions))
+        self.length += outcome[3]
+        return outcome
+
+    def advance(self, actions: np.ndarray) -> Outcome:
+        raw, reward, terminated, truncated, self.info = self.env.step(self.spec.act(actions))
+        self.obs, cut_short = self.spec.observe(raw), bool(truncated and not terminated)
+        return [float(reward)], [bool(terminated)], [cut_short], self.info["env_steps"]
+
+    def record(self) -> Episode:
+        return Episode(self.index, self.scores[0], self.length, _numbers(self.info))
+
+    def checksum(self) -> int:
+        return zlib.crc32(b"".join(array.tobytes() for array in self.obs.values()))
+
+    def state(self) -> dict[str, Any]:
+        return {"episode": self.episode, "actions": np.array(self.actions), "obs": self.checksum()}
+
+    def restore(self, state: dict[str, Any]) -> bool:
+        self.episode = state["episode"]
+        if self.episode < 0:
+            return True
+        self.episode -= 1
+        self.reset()
+        ended = any(np.any(self.step(action)[1:3], 0).all() for action in state["actions"])
+        return not ended and self.checksum() == state["obs"]
+
+
+class TeamSlot(Slot):
+    """A PettingZoo parallel environment, whose agents may come and go."""
+
+    spec: Team
+
+    def __init__(self, env: Any, spec: Spec, index: int, seed: int, time_limit: int):
+        super().__init__(env, spec, index, seed)
+        self.names, self.time_limit = list(env.possible_agents), time_limit
+
+    @staticmethod
+    def spec_of(env: Any) -> Spec:
+        return Team.of(
+            {
+                str(name): Spec.from_spaces(env.observation_space(name), env.action_space(name))
+                for name in env.possible_agents
+            }
+        )
+
+    def reset(self) -> Observation:
+        self.infos: dict[Any, Any] = {}
+        return self._mark_the_living(super().reset())
+
+    def _mark_the_living(self, obs: Observation) -> Observation:
+        obs[ALIVE] = np.array([name in self.env.agents for name in self.names])
+        return obs
+
+    def advance(self, actions: np.ndarray) -> Outcome:
+        chosen, present = self.spec.act(actions), list(self.env.agents)
+        raw, rewards, ends, cuts, infos = self.env.step({a: chosen[str(a)] for a in present})
+        self.infos |= infos
+        self.obs = self._mark_the_living(self.spec.observe(raw))
+        late = self.length + 1 >= self.time_limit
+        gone = [name not in self.env.agents for name in self.names]
+        truncated = [
+            bool((late and not left) or (left and cuts.get(name) and not ends.get(name)))
+            for name, left in zip(self.names, gone, strict=True)
+        ]
+        terminated = [left and not cut for left, cut in zip(gone, truncated, strict=True)]
+        return [float(rewards.get(name, 0)) for name in self.names], terminated, truncated, 1
+
+    def record(self) -> Episode:
+        infos = [_numbers(self.infos.get(name, {})) for name in self.names]
+        measures = {
+            key: float(np.mean([info[key] for info in infos if key in info]))
+            for key in dict.fromkeys(key for info in infos for key in info)
+        }
+        if len(self.spec.groups) > 1:
+            for group, agents in self.spec.groups.items():
+                measures[f"return/{group}"] = float(np.mean([self.scores[i] for i in agents]))
+        return Episode(self.index, float(np.mean(self.scores)), self.length, measures)

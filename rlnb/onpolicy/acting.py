@@ -1,0 +1,135 @@
+"""Playing: the policy that users get, and the rollouts that methods learn from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlnb.envs.base import BatchedEnv, Episode, Step
+from rlnb.envs.observations import ALIVE, Observation
+from rlnb.envs.spaces import Spec
+from rlnb.method import Policy
+from rlnb.onpolicy.networks import ActorCritic, Batch
+from rlnb.onpolicy.settings import OnPolicySettings
+
+
+def one_row(network: ActorCritic, seen: Observation, first: np.ndarray) -> Batch:
+    """What a role sees now, as a batch [1, streams, ...]. `first` is [envs]."""
+    device = network.actor.head.weight.device
+    arrays = seen | {"first": first.repeat(len(network.role.agents))}
+    return {key: torch.from_numpy(value[None]).to(device) for key, value in arrays.items()}
+
+
+def blank_memory(network: ActorCritic, envs: int, size: int) -> Tensor:
+    return network.actor.head.weight.new_zeros(envs * len(network.role.agents), size)
+
+
+class ActorPolicy(Policy):
+    """The actors alone. An agent that none of them plays gets action 0."""
+
+    def __init__(self, networks: Sequence[ActorCritic], spec: Spec, settings: OnPolicySettings):
+        super().__init__(spec, settings)
+        self.networks, self.sampled, self.envs = networks, settings.sampled, 0
+
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        if self.envs != len(first):
+            self.envs = len(first)
+            self.memories = [blank_memory(n, self.envs, n.memory_sizes[0]) for n in self.networks]
+        actions = self.spec.blank_actions(self.envs)
+        for index, network in enumerate(self.networks):
+            seen = network.role.see(obs, critic=False)
+            network.role.check_masks(seen)
+            row = one_row(network, seen, first)
+            features, self.memories[index] = network.actor.body(row, self.memories[index])
+            policy = network.actor.distribution(features, row)
+            drawn = policy.draw() if self.sampled else policy.greedy()
+            network.role.place(drawn[0].cpu().numpy(), actions)
+        return self.spec.for_step(actions)
+
+
+class Collector:
+    """Plays the training environments, picking up wherever it last stopped."""
+
+    def __init__(self, networks: Sequence[ActorCritic], envs: int):
+        self.networks = networks
+        self.obs: Observation | None = None
+        self.first = np.ones(envs, bool)
+        self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
+
+    @torch.no_grad()
+    def collect(self, env: BatchedEnv, decisions: int) -> tuple[list[Batch], list[Episode], int]:
+        """A rollout [decisions, streams, ...] for each network, the episodes that ended, and the
+        steps taken. Row t holds what was seen and remembered before action t, and what it led to.
+        """
+        if self.obs is None:
+            self.obs, self.first = env.reset(), np.ones(env.count, bool)
+        rows: list[list[Batch]] = [[] for _ in self.networks]
+        outcomes: dict[str, list[np.ndarray]] = defaultdict(list)
+        episodes, taken = [], 0
+        for t in range(decisions):
+            actions = env.spec.blank_actions(env.count)
+            for index in range(len(self.networks)):
+                rows[index].append(self._act(index, self.obs, actions))
+            step = env.step(env.spec.for_step(actions))
+            for name in ("reward", "terminated", "truncated"):
+                outcomes[name].append(getattr(step, name).copy())
+            # The next row's value is of no use if that row starts a new episode, or is not there.
+            cut = step.truncated.any(1) | (t == decisions - 1)
+            for index in range(len(self.networks) * int(cut.any())):
+                rows[index][-1]["final_value"] = self._final_value(index, step, cut)
+            self.obs, self.first = step.obs, step.ended
+            episodes += step.episodes
+            taken += step.env_steps
+        pairs = zip(self.networks, rows, strict=True)
+        return [_rollout(network, own, outcomes) for network, own in pairs], episodes, taken
+
+    def _act(self, index: int, obs: Observation, actions: np.ndarray) -> Batch:
+        network, memory = self.networks[index], self.memories[index]
+        seen = network.role.see(obs)
+        network.role.check_masks(seen)
+        row = one_row(network, seen, self.first)
+        policy, value, self.memories[index] = network(row, memory)
+        action = policy.draw()
+        network.role.place(action[0].cpu().numpy(), actions)
+        drawn = {"action": action, "log_prob": policy.log_prob(action)}
+        return row | drawn | {"value": value, "memory": memory[None]}
+
+    def _final_value(self, index: int, step: Step, cut: np.ndarray) -> Tensor:
+        """[1, streams]: the value of what the actions led to, in the environments `cut`."""
+        network, memory = self.networks[index], self.memories[index]
+        streams = torch.from_numpy(cut.repeat(len(network.role.agents))).to(memory.device)
+        seen = network.role.see({key: value[cut] for key, value in step.final_obs.items()})
+        value = memory.new_zeros(1, len(memory))
+        value[:, streams] = network(one_row(network, seen, ~cut[cut]), memory[streams])[1]
+        return value
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"obs": self.obs, "first": self.first, "memories": self.memories}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.obs, self.first = state["obs"], state["first"]
+        for memory, stored in zip(self.memories, state["memories"], strict=True):
+            memory.copy_(stored)
+
+
+def _rollout(
+    network: ActorCritic, rows: list[Batch], outcomes: dict[str, list[np.ndarray]]
+) -> Batch:
+    nothing = torch.zeros_like(rows[0]["value"])
+    final = torch.cat([row.pop("final_value", nothing) for row in rows])
+    rollout = {key: torch.cat([row[key] for row in rows]) for key in rows[0]}
+    for name, arrays in outcomes.items():
+        own = np.stack(arrays).take(network.role.agents, 2).reshape(len(rows), -1)
+        rollout[name] = torch.from_numpy(own).to(final.device)
+    truncated = rollout.pop("truncated")
+    following = torch.cat([rollout["value"][1:], final[-1:]])
+    undo = network.critic.head.returns.undo
+    return rollout | {
+        "reward": rollout["reward"].float(),
+        "ended": rollout["terminated"] | truncated | ~rollout[ALIVE],
+        "value": undo(rollout["value"]),
+        "next_value": undo(torch.where(truncated, final, following)),
+    }

@@ -1,0 +1,86 @@
+"""PPO for a team (Yu et al., 2022). Each agent acts on what it sees itself. In training, a central
+critic may see what they all see; without one, the method is known as IPPO."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import field_validator
+
+from rlnb.envs.spaces import Team
+from rlnb.onpolicy.ppo import PPO, PPOSettings
+from rlnb.onpolicy.roles import Role
+from rlnb.runs.errors import BadInput
+from rlnb.runs.settings import setting
+
+
+class MAPPOSettings(PPOSettings):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "laptop mpe:*": {
+            "steps": 3_200_000,
+            "eval_every": 320_000,
+            "envs": 256,
+            "rollout": 25,
+            "lr": 3e-3,
+            "discount": 0.95,
+            "lam": 0.9,
+        },
+        "laptop pz:mpe2.*": {"envs": 32, "rollout": 25, "discount": 0.95, "lam": 0.9, "lr": 2e-3},
+        "laptop mpe:simple_spread *": {"steps": 6_400_000, "eval_every": 640_000},
+        "paper * *": {
+            "steps": 10_000_000,
+            "eval_every": 160_000,
+            "envs": 32,
+            "rollout": 200,
+            "net": "gru",
+            "activation": "relu",
+            "layer_norm": True,
+            "epochs": 15,
+            "minibatches": 1,
+            "lr": 5e-4,
+            "entropy": 0.01,
+            "value_clip": 0.2,
+            "huber": 10,
+            "clip": 10,
+        },
+        "paper mpe:* *": {"envs": 128, "rollout": 25, "lr": 7e-4, "steps": 3_000_000},
+        "paper mpe:simple_spread * *": {"activation": "tanh", "epochs": 10, "steps": 20_000_000},
+    }
+
+    env: Any = setting("mpe:simple_spread", "The task: a name, or a PettingZoo environment")
+    steps: int = setting(200_000, "Steps of the whole run; a team's joint step counts once", ge=1)
+    epochs: int = setting(4, "Passes over each rollout", ge=1)
+    minibatches: int = setting(4, "Updates in one pass", ge=1)
+    share_policy: Literal["all", "group", "agent"] = setting(
+        "group", "One policy for all (true), for each kind of agent, or for each agent (false)"
+    )
+    central_critic: bool = setting(True, "The critic sees what the whole team sees")
+
+    @field_validator("share_policy", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: Any) -> Any:
+        return {"true": "all", "false": "agent"}.get(str(value).lower(), value)
+
+    def check(self) -> None:
+        super().check()
+        if self.shared_body and self.central_critic:
+            raise BadInput(
+                "A central critic sees more than the actor, so the two cannot share a body. "
+                "Turn off shared_body or central_critic."
+            )
+
+
+class MAPPO(PPO):
+    Settings = MAPPOSettings
+    notebook = "mappo"
+
+    def roles(self) -> dict[str, Role]:
+        s, team = self.settings, self.spec
+        if not isinstance(team, Team):
+            raise BadInput("This task has one agent. Use the notebook ppo.")
+        shares = {
+            "all": {"team": list(range(len(team.members)))},
+            "group": team.groups,
+            "agent": {name: [index] for index, name in enumerate(team.members)},
+        }[s.share_policy]
+        return {
+            name: Role(team, agents, s.central_critic, s.hide) for name, agents in shares.items()
+        }

@@ -1,0 +1,155 @@
+"""The step that all on-policy methods share: collect, estimate advantages, learn."""
+
+from abc import abstractmethod
+
+import numpy as np
+from torch import Tensor, nn
+
+from rlnb.envs.base import Episode, mean_measures
+from rlnb.envs.observations import ALIVE, IMAGE_SIDE
+from rlnb.envs.spaces import Spec, Team
+from rlnb.method import Method, Policy, available_bytes
+from rlnb.nn.returns import advantages
+from rlnb.onpolicy.acting import ActorPolicy, Collector
+from rlnb.onpolicy.networks import ActorCritic, Batch
+from rlnb.onpolicy.roles import Role
+from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import RunFolder
+
+Metrics = dict[str, Tensor]
+LEAST_LR = 0.02  # of the first rate, so that steps added to a finished run still teach something
+
+
+def mean_alive(x: Tensor, batch: Batch) -> Tensor:
+    """The mean of `x` [T, N] over the rows in which an agent acted; 0 if there are none."""
+    return (x * batch[ALIVE]).sum() / batch[ALIVE].sum().clamp(min=1)
+
+
+class OnPolicyMethod(Method):
+    """A subclass says how one network should `learn` from its rollout."""
+
+    Settings = OnPolicySettings
+
+    def __init__(self, settings: OnPolicySettings, spec: Spec | None = None):
+        super().__init__(settings, spec)
+        try:
+            networks = {name: ActorCritic(role, settings) for name, role in self.roles().items()}
+        except BadInput:
+            self.close()
+            raise
+        self._names, self._networks = list(networks), list(networks.values())
+        self.networks = nn.ModuleList(self._networks).to(self.device)
+        self.collector = Collector(self._networks, settings.envs)
+        self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
+        self.recent_returns: list[float] = []
+
+    def roles(self) -> dict[str, Role]:
+        """One network is trained for each."""
+        if isinstance(self.spec, Team):
+            raise BadInput(f"This task has {len(self.spec.agents)} agents. Use the notebook mappo.")
+        return {"agent": Role(self.spec, [0], hide=self.settings.hide)}
+
+    @abstractmethod
+    def learn(self, network: ActorCritic, rollout: Batch, lr: float) -> Metrics:
+        """Update on a rollout [T, streams, ...], whose keys `prepare` lists."""
+
+    def policy(self) -> Policy:
+        return ActorPolicy(self._networks, self.spec, self.settings)
+
+    # One iteration
+
+    def iterate(self) -> dict[str, float]:
+        self.start()
+        s, lr = self.settings, self.learning_rate()
+        self.actor_frozen = self.env_steps < s.critic_warmup
+        left = -((self.env_steps - s.steps) // (s.envs * s.action_repeat))
+        decisions = left if 0 < left < s.rollout else s.rollout
+        rollouts, episodes, taken = self.collector.collect(self.env, decisions)
+        self.env_steps += taken
+        metrics = self.episode_metrics(episodes)
+        for name, network, rollout in zip(self._names, self._networks, rollouts, strict=True):
+            if not rollout[ALIVE].any():
+                continue
+            learned = self.prepare(network, rollout) | self.learn(network, rollout, lr)
+            suffix = f"/{name}" if len(rollouts) > 1 else ""
+            metrics |= {key + suffix: value.item() for key, value in learned.items()}
+            # Only now: until here, the policy had to be the very one that collected.
+            for body in (None if self.actor_frozen else network.actor.body, network.critic.body):
+                if body and s.normalise:
+                    body.update_scales(rollout)
+        return metrics
+
+    def learning_rate(self) -> float:
+        s = self.settings
+        done = max(0, self.env_steps - s.critic_warmup) / max(
+            1, self.planned_steps - s.critic_warmup
+        )
+        return s.lr * max(1 - done, LEAST_LR) if s.lr_decay else s.lr
+
+    def episode_metrics(self, episodes: list[Episode]) -> dict[str, float]:
+        scores, kept = [episode.score for episode in episodes], self.settings.solved_episodes
+        self.recent_returns = (self.recent_returns + scores)[-kept:]
+        found = {"return": float(np.mean(scores))} | mean_measures(episodes) if scores else {}
+        return {f"train/{name}": value for name, value in found.items()}
+
+    def prepare(self, network: ActorCritic, rollout: Batch) -> Metrics:
+        """Add `advantage`, and the critic's `target` and `old_value` in its own units.
+
+        A rollout also has the observations, `alive`, `first`, `memory`, `action`, `log_prob`,
+        `reward`, `terminated`, `ended`, and `value` and `next_value` in the task's units.
+        """
+        s, head, alive = self.settings, network.critic.head, rollout[ALIVE]
+        given = (rollout[k] for k in ("reward", "value", "next_value", "terminated", "ended"))
+        advantage = advantages(*given, discount=s.discount, lam=s.lam)  # type: ignore[misc]
+        returns, output = advantage + rollout["value"], head.returns(rollout["value"])
+        if s.value_norm != "none":
+            head.rescale(returns[alive], keep_outputs=s.value_norm == "popart")
+        rollout["old_value"] = (
+            head.returns(rollout["value"]) if s.value_norm == "popart" else output
+        )
+        rollout["advantage"], rollout["target"] = advantage, head.returns(returns)
+        missed, spread = (x[alive].var(correction=0) for x in (advantage, returns))
+        return {"value/explained_variance": (1 - missed / spread.clamp(min=1e-8)).clamp(min=-1)}
+
+    def solved(self) -> bool:
+        s, recent = self.settings, self.recent_returns
+        enough = s.solved is not None and len(recent) == s.solved_episodes
+        return enough and bool(np.mean(recent) >= s.solved)
+
+    # Housekeeping
+
+    def check_task(self) -> None:
+        s, spec = self.settings, self.spec
+        streams, images = s.envs * len(spec.agents), sum(spec.images.values())
+        grids = s.net in ("cnn", "convlstm")
+        seen = 8 * spec.vector_size * (1 + len(spec.agents)) + 3 * IMAGE_SIDE**2 * images
+        kept = 24 * s.units * s.layers + 24 * spec.action_size + 3000 * s.channels * bool(images)
+        kept += 4 * grids * spec.vector_size * s.channels * s.board_layers
+        needed, ram = (
+            streams * s.rollout * (seen + kept) + 32 * s.layers * s.units**2,
+            available_bytes(),
+        )
+        if needed > ram:
+            raise BadInput(
+                f"These settings need about {needed / 1e9:,.1f} GB for one iteration, and this "
+                f"machine has {ram / 1e9:,.1f} GB. Lower envs, rollout or the network sizes."
+            )
+
+    def start(self) -> None:
+        if self.settings.start_from and not self.started:
+            folder = RunFolder(self.settings.start_from)
+            folder.summary()
+            weights = Checkpoints(folder.path).load(only=["weights"])["weights"]
+            try:
+                self.networks.load_state_dict(weights["networks"])
+            except (KeyError, RuntimeError):
+                raise BadInput(
+                    f"The networks in start_from = {folder.path} are not shaped like this run's. "
+                    "Give this run the same kind of task, and the same network settings."
+                ) from None
+        self.started = True
+
+    def restart_episodes(self) -> None:
+        self.collector.obs = None

@@ -1,0 +1,182 @@
+"""The actor and the critic: senses, fully connected layers, perhaps a memory, and a head."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from rlnb.envs.observations import ALIVE, LEGAL, VECTOR
+from rlnb.nn import recurrent
+from rlnb.nn.attention import EntityAttention
+from rlnb.nn.distributions import Choices, Gaussian
+from rlnb.nn.layers import ACTIVATIONS
+from rlnb.nn.normalisers import Normaliser, ValueHead
+from rlnb.onpolicy.roles import Role, Sight
+from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.runs.errors import BadInput
+
+Batch = dict[str, Tensor]  # [T, streams, ...]
+
+
+class Numbers(Normaliser):
+    def __init__(self, size: int):
+        super().__init__(size)
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x).clamp_(-10, 10) if self.count else x
+
+
+class Grid(nn.Module):
+    """Convolutions over an image or a board [T, N, height, width, channels], then a read-out."""
+
+    def __init__(self, shape: list[int], s: OnPolicySettings, image: bool, own_plane: int | None):
+        super().__init__()
+        (planes, height, width), c = shape, s.channels
+        if image:
+            layers, c = [nn.Conv2d(planes, c, 8, 4, 2), nn.Conv2d(c, 2 * c, 4, 2, 1)], 2 * c
+            height = width = height // 8
+        else:
+            sides = pairwise([planes, *[c] * s.board_layers])
+            layers = [nn.Conv2d(inputs, outputs, 3, padding=1) for inputs, outputs in sides]
+        self.layers = nn.Sequential(*(m for layer in layers for m in (layer, nn.ReLU(True))))
+        self.memory = None
+        if s.net == "convlstm":
+            self.memory = recurrent.ConvLSTM(c, s.channels, height, width)
+            c += s.channels
+        self.own_plane, self.size = own_plane, c * (height * width if own_plane is None else 2)
+
+    def forward(self, grid: Tensor, memory: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.layers(grid.flatten(0, 1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        x = x.unflatten(0, first.shape)
+        if self.memory:
+            remembered, memory = self.memory(x, memory, first)
+            x = torch.cat([x, remembered], -1)
+        if self.own_plane is None:
+            return x.flatten(2), memory
+        # Read at the agent's own cell, a lesson learned in one corner holds in every other.
+        here = grid[..., self.own_plane].flatten(2)
+        weights = torch.stack([here, torch.full_like(here, 1 / here.shape[-1])], 2)
+        return (weights @ x.flatten(2, 3)).flatten(2), memory
+
+
+class Body(nn.Module):
+    """Observations [T, N, ...] -> features [T, N, units]."""
+
+    def __init__(self, sight: Sight, s: OnPolicySettings):
+        super().__init__()
+        self.sight = sight
+        self.grids = nn.ModuleList(Grid([c, 64, 64], s, True, None) for c in sight.images.values())
+        shapes = list(sight.layout.values())
+        sizes = [math.prod(shape) for shape in shapes]
+        boards = [i for i, shape in enumerate(shapes) if len(shape) == 3]
+        self.board: tuple[int, int, list[int]] | None = None
+        if boards and s.net in ("cnn", "convlstm"):
+            shape = shapes[boards[0]]
+            self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
+            planes_first = shape[2:] + shape[:2] if _planes_last(shape) else shape
+            self.grids.append(Grid(planes_first, s, False, sight.own_plane))
+        if s.net in ("cnn", "convlstm") and not self.grids:
+            raise BadInput(f"net = {s.net} needs an image or a board to look at. Use mlp or gru.")
+        self.numbers: Numbers | EntityAttention = Numbers(sum(sizes))
+        if s.net == "attention":
+            if not any(len(shape) == 2 for shape in shapes):
+                raise BadInput(
+                    "net = attention needs entities: an observation with a part shaped "
+                    "[entities, features]. This task has none, so use mlp or gru."
+                )
+            self.numbers = EntityAttention(sight.layout, s.units, s.heads, s.attention_blocks)
+
+        grids: list[Grid] = list(self.grids)  # type: ignore[arg-type]
+        self.layers = nn.Sequential()
+        inputs = self.numbers.size + sum(grid.size for grid in grids)
+        for sides in pairwise([inputs, *[s.units] * s.layers]):
+            self.layers.extend([nn.Linear(*sides), ACTIVATIONS[s.activation]()])
+            self.layers.extend([nn.LayerNorm(s.units)] * s.layer_norm)
+        kind = {"gru": recurrent.GRU, "lstm": recurrent.LSTM}.get(s.net)
+        self.memory = kind(s.units) if kind else None
+        memories = [*(grid.memory for grid in grids), self.memory]
+        self.memory_sizes = [memory.memory_size if memory else 0 for memory in memories]
+
+    def _read(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        """The plain numbers, and what each of `grids` looks at."""
+        vector = batch[self.sight.prefix + VECTOR]
+        grids = [batch[self.sight.prefix + key] / 255 - 0.5 for key in self.sight.images]
+        if self.board:
+            start, size, shape = self.board
+            board = vector[..., start : start + size].unflatten(-1, shape)
+            grids.append(board if _planes_last(shape) else board.movedim(-3, -1).contiguous())
+            vector = torch.cat([vector[..., :start], vector[..., start + size :]], -1)
+        return vector, grids
+
+    def update_scales(self, batch: Batch) -> None:
+        if self.numbers.size and batch[ALIVE].any():
+            self.numbers.update(self._read(batch)[0][batch[ALIVE]])
+
+    def forward(self, batch: Batch, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """`memory` [N, M] is from before the first row; the one returned is from after the last."""
+        (vector, grids), first = self._read(batch), batch["first"]
+        x = self.numbers(vector.flatten(0, 1)).unflatten(0, first.shape)
+        if not grids and not self.memory:
+            return self.layers(x), memory
+        senses, memories = [x], list(memory.split(self.memory_sizes, -1))
+        for index, grid in enumerate(grids):
+            features, memories[index] = self.grids[index](grid, memories[index], first)
+            senses.append(features)
+        x = self.layers(torch.cat(senses, -1))
+        if self.memory:
+            remembered, memories[-1] = self.memory(x, memories[-1], first)
+            x = x + remembered  # the present need not pass through the memory
+        return x, torch.cat(memories, -1)
+
+
+def _planes_last(shape: list[int]) -> bool:
+    return shape[0] == shape[1] != shape[2]
+
+
+class Actor(nn.Module):
+    def __init__(self, role: Role, s: OnPolicySettings):
+        super().__init__()
+        self.body, self.classes = Body(role.sight, s), role.classes
+        self.head = nn.Linear(s.units, sum(role.classes) or role.width)
+        if not role.classes:
+            self.log_std = nn.Parameter(torch.full((role.width,), math.log(s.start_std)))
+
+    def distribution(self, features: Tensor, batch: Batch) -> Choices | Gaussian:
+        if self.classes:
+            return Choices(self.head(features), self.classes, batch.get(LEGAL))
+        return Gaussian(self.head(features).tanh(), self.log_std.exp())
+
+
+class Critic(nn.Module):
+    def __init__(self, role: Role, s: OnPolicySettings):
+        super().__init__()
+        self.body = None if s.shared_body else Body(role.critic_sight or role.sight, s)
+        self.head = ValueHead(s.units)
+
+
+class ActorCritic(nn.Module):
+    """The networks of one role. A stream's memory is the actor's, then the critic's."""
+
+    def __init__(self, role: Role, s: OnPolicySettings):
+        super().__init__()
+        self.role, self.actor, self.critic = role, Actor(role, s), Critic(role, s)
+        bodies = self.actor.body, self.critic.body
+        self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
+        start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                # Small last weights make every action about as likely at first.
+                start(layer.weight, {self.actor.head: 0.01, self.critic.head: 1}.get(layer, 2**0.5))
+                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, batch: Batch, memory: Tensor) -> tuple[Choices | Gaussian, Tensor, Tensor]:
+        """The policy and the standardised values [T, N], and the memory after the last row."""
+        own, critics = memory.split(self.memory_sizes, -1)
+        features, own = self.actor.body(batch, own)
+        policy = self.actor.distribution(features, batch)
+        if self.critic.body:
+            features, critics = self.critic.body(batch, critics)
+        return policy, self.critic.head(features), torch.cat([own, critics], -1)
