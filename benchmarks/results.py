@@ -7,14 +7,15 @@ import sys
 from pathlib import Path
 
 import rlnb
+from rlnb import views
 from rlnb.cli import main
-from rlnb.views.literature import published_scores
+from rlnb.views.literature import observed, published_scores
 from rlnb.views.tables import as_markdown, read_runs
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
 EXAMPLE = "dreamer_horizon"
-# For each sweep, the median return to reach and within how many steps, by variant or by task.
+# For each sweep, the median score to reach and within how many steps, by variant or by task.
 TARGETS = {
     "dreamer_cartpole": {"dreamer": (750, 40_000)},
     "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
@@ -30,24 +31,44 @@ TARGETS = {
         "Plan2Explore, zero-shot": (450, 60_000),
         "Plan2Explore, few-shot": (700, 75_000),
     },
+    "ppo_gymnasium": {
+        "CartPole-v1": (490, 100_000),
+        "Pendulum-v1": (-200, 200_000),
+        "HalfCheetah-v5": (1_500, 1_000_000),
+    },
+    "ppo_memory": {"net=gru": (400, 1_000_000), "net=lstm": (400, 1_000_000)},
+    "ppo_sokoban": {"ppo": (85, None)},
+    "mappo_particles": {
+        "mpe:simple_spread": (-8.5, 10_000_000),
+        "mpe:simple_reference": (-10, 10_000_000),
+        "mpe:simple_speaker_listener": (-9, 10_000_000),
+    },
 }
 
 
-def row(name: str, runs: list) -> list[str]:
-    first, median = runs[0], statistics.median(run.score for run in runs)
-    targets, steps = TARGETS.get(name, {}), first.config["steps"]
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}"
+
+
+def row(name: str, runs: list, by_task: bool) -> list[str]:
+    """A task with a success rate is scored by that, in per cent."""
+    first, unit = runs[0], "%" * ("success_rate" in runs[0].summary["eval"])
+    scores = [100 * run.summary["eval"]["success_rate"] if unit else run.score for run in runs]
+    targets, steps, median = TARGETS.get(name, {}), first.config["steps"], statistics.median(scores)
     target = ""
     if found := targets.get(first.variant) or targets.get(first.task):
-        met = median >= found[0] and steps <= found[1]
-        target = f"{found[0]:,} in {found[1]:,}: {'met' if met else 'MISSED'}"
+        met = median >= found[0] and steps <= (found[1] or steps)
+        within = f" in {found[1]:,}" if found[1] else ""
+        target = f"{found[0]:,}{unit}{within}: {'met' if met else 'MISSED'}"
+    chance = number(statistics.mean(run.summary["random_return"] for run in runs))
     return [
-        first.task if name == "dreamer_gymnasium" else first.variant,
-        ", ".join(f"{run.score:.0f}" for run in runs),
-        f"{median:.0f}" + " (one seed)" * (len(runs) == 1),
+        first.task if by_task else first.variant,
+        "; ".join(number(score) + unit for score in scores),
+        number(median) + unit + " (one seed)" * (len(runs) == 1),
         target,
         f"{steps:,}",
         f"{statistics.median(run.summary['seconds'] for run in runs) / 60:.1f}",
-        f"{statistics.mean(run.summary['random_return'] for run in runs):.0f}",
+        chance + " (return)" * bool(unit),
     ]
 
 
@@ -57,15 +78,21 @@ def section(name: str, folder: Path) -> str:
     for run in runs:
         groups.setdefault((run.variant, run.task), []).append(run)
     header = ["Run", "Each seed", "Median", "Target", "Steps", "Minutes", "Random"]
-    table = as_markdown([header, *(row(name, group) for group in groups.values())])
+    by_task = len({run.task for run in runs}) > 1
+    table = as_markdown([header, *(row(name, group, by_task) for group in groups.values())])
     rlnb.compare(folder).curves().savefig(DOCS / "figures" / f"{name}.png", dpi=90)
     known = dict.fromkeys(
-        "{0} from {1}, {3} at {2} steps".format(*score)
+        "{0} from {1}, {3:,} at {2} steps".format(*score) + f" on {run.task}" * by_task
         for run in runs
-        for score in published_scores(run.summary["method"], run.task, run.config["obs"])
+        for score in published_scores(run.summary["method"], run.task, observed(run.config))
     )
     processor = runs[0].summary["hardware"]["processor"]
     commits = ", ".join(sorted({f"`{run.summary['commit']}`" for run in runs}))
+    for run in runs:
+        if any(measure.startswith("return/") for measure in run.summary["eval"]):
+            sides = views.against_random(rlnb.load(run.path)).text.splitlines()
+            rivals = as_markdown([line.split("  ") for line in sides])
+            table += f"\n{run.task}, seed {run.seed}:\n\n{rivals}"
     return (
         f"{table}\n![Learning curves](figures/{name}.png)\n\n"
         f"`make results ONLY={name}`, at commit {commits}, on {processor}."

@@ -20,8 +20,8 @@ from rlnb.runs.settings import setting
 class PPOSettings(OnPolicySettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "laptop CartPole-v1": {
-            "steps": 100_000,
-            "eval_every": 10_000,
+            "steps": 64_000,
+            "eval_every": 8_000,
             "rollout": 32,
             "minibatches": 2,
             "discount": 0.98,

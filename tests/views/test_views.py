@@ -14,6 +14,8 @@ from rlnb import views
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
 
+ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "play_sokoban"}
+
 
 @pytest.mark.parametrize(
     "changes",
@@ -28,7 +30,7 @@ from rlnb.views import dreams, terminal
 )
 def test_every_view_shows_something_for_any_kind_of_task(changes):
     run = train(rlnb.ActorPool, **changes)
-    names = set(views.__all__) - {"settings_table", "coverage", "narrowing"}
+    names = set(views.__all__) - {"settings_table", "coverage", "narrowing"} - ACTOR_VIEWS
     for name in [*names, "narrowing"][: len(names) + (run.config.env != "python:Choose")]:
         shown = getattr(views, name)(run)
         bundle = getattr(shown, "_repr_mimebundle_", dict)()
@@ -97,3 +99,43 @@ def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
         display.close()
         assert stream.getvalue().count("\n") == lines
         assert "1,000 of 1,000 steps, return 1.0, 50 steps/s" in stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "method, changes",
+    [
+        (rlnb.PPO, {"env": toys.Mixed, "net": "convlstm"}),
+        (rlnb.PPO, {"env": toys.Copy, "env_args": {"actions": "thousands", "mask": "some"}}),
+        (rlnb.MAPPO, {"env": "pz:toys", "env_args": {"steers": True}}),
+        (rlnb.MAPPO, {"net": "attention"}),
+    ],
+)
+def test_every_view_of_an_actor_critic_shows_something(method, changes):
+    run = train(method, **changes)
+    for name in ACTOR_VIEWS | {"video", "published", "learning_curve", "losses"}:
+        shown = getattr(views, name)(run)
+        bundle = getattr(shown, "_repr_mimebundle_", dict)()
+        assert bundle.get("image/png", "").startswith("iVBOR") or shown._repr_html_()
+    if "env" not in changes:
+        weights = views.attention(run).axes[0].images[0].get_array()
+        assert weights.shape == (6, 25) and np.allclose(weights.sum(0), 1)
+        widget = views.step_through(run)
+        before, widget.children[0].children[1].index = widget.image.value, 2
+        assert widget.image.value != before
+
+
+def test_a_trained_group_beats_its_own_random_score():
+    run = train(rlnb.MAPPO, env="pz:toys", steps=600, lr=0.02, discount=0, eval_episodes=30)
+    group, chance, alone, together = views.against_random(run).text.splitlines()[2].split()
+    assert group == "pilot" and float(chance) < 2 and alone == together == "4.0"
+
+
+def test_the_reader_plays_a_level_and_the_agent_plays_the_same():
+    level = "######\n#@$ .#\n######"
+    widget = views.play_sokoban(train(rlnb.PPO, env="game:sokoban", env_args={"levels": level}))
+    (*_, right), (again, _, watch) = (row.children for row in widget.children[:2])
+    for _ in range(3):
+        right.click()
+    assert (widget.boards[0]["moves"], widget.boards[0]["ending"]) == (2, ", solved")
+    again.click()
+    assert widget.boards[0]["moves"] == 0 and widget.boards[1]["ending"] and not watch.disabled
