@@ -38,6 +38,9 @@ TARGETS = {
     },
     "ppo_memory": {"net=gru": (400, 1_000_000), "net=lstm": (400, 1_000_000)},
     "ppo_sokoban": {"ppo": (85, None)},
+    "stag_hunt_iterated": {"method=rpg": (38, None)},
+    "stag_hunt_monster": {"RPG, listed weights": (90, None)},
+    "stag_hunt_escalation": {"RPG, listed weights": (40, None)},
     "mappo_particles": {
         "mpe:simple_spread": (-8.5, 10_000_000),
         "mpe:simple_reference": (-10, 10_000_000),
@@ -72,6 +75,12 @@ def row(name: str, runs: list, by_task: bool) -> list[str]:
     ]
 
 
+def aside(run, view) -> str:
+    """One of a run's own tables."""
+    lines = view(rlnb.load(run.path)).text.splitlines()
+    return f"\n{run.task}, seed {run.seed}:\n\n{as_markdown([x.split('  ') for x in lines])}"
+
+
 def section(name: str, folder: Path) -> str:
     runs = read_runs(folder)
     groups: dict[tuple[str, str], list] = {}
@@ -90,9 +99,9 @@ def section(name: str, folder: Path) -> str:
     commits = ", ".join(sorted({f"`{run.summary['commit']}`" for run in runs}))
     for run in runs:
         if any(measure.startswith("return/") for measure in run.summary["eval"]):
-            sides = views.against_random(rlnb.load(run.path)).text.splitlines()
-            rivals = as_markdown([line.split("  ") for line in sides])
-            table += f"\n{run.task}, seed {run.seed}:\n\n{rivals}"
+            table += aside(run, views.against_random)
+        if run.config.get("method") == "adaptive":
+            table += aside(run, views.with_partners)
     return (
         f"{table}\n![Learning curves](figures/{name}.png)\n\n"
         f"`make results ONLY={name}`, at commit {commits}, on {processor}."

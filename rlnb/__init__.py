@@ -19,6 +19,7 @@ _HOMES = {
     "Plan2Explore": "worldmodel.plan2explore",
     "PPO": "onpolicy.ppo",
     "MAPPO": "onpolicy.mappo",
+    "RPG": "onpolicy.rpg",
     "advantages": "nn.returns",
     "make_env": "envs.make",
     "Team": "envs.spaces",

@@ -13,6 +13,7 @@ METHODS = {
     "plan2explore": ("rlnb.worldmodel.plan2explore", "Plan2Explore"),
     "ppo": ("rlnb.onpolicy.ppo", "PPO"),
     "mappo": ("rlnb.onpolicy.mappo", "MAPPO"),
+    "stag_hunt": ("rlnb.onpolicy.rpg", "RPG"),
 }
 
 

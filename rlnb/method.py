@@ -19,6 +19,7 @@ from rlnb.envs.spaces import Spec, Team
 from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import RunFolder
 
 
 class Policy(ABC):
@@ -82,6 +83,7 @@ class Method(ABC):
 
     Settings: ClassVar[type[base.Settings]] = base.Settings
     notebook: ClassVar[str] = "method"
+    spec: Spec
 
     def __init__(self, settings: Any, spec: Spec | None = None):
         if not isinstance(settings, self.Settings):
@@ -95,14 +97,19 @@ class Method(ABC):
             torch.backends.cudnn.deterministic = True
             randomness.seed_all(settings.seed)
             self.env: BatchedEnv = make_batch(settings, settings.envs, settings.seed, training=True)
-        self.spec: Spec = spec or self.env.spec
-        if spec is None:
             try:
+                self.env = self.wrap(self.env)
+                self.spec = self.env.spec
                 self.check_task()
             except BadInput:
                 self.close()
                 raise
+        self.spec = spec or self.env.spec
         randomness.seed_all(settings.seed)
+
+    def wrap(self, env: BatchedEnv) -> BatchedEnv:
+        """The task as training meets it. Evaluation meets it bare."""
+        return env
 
     def check_task(self) -> None:  # noqa: B027
         """Raise `BadInput` if these settings cannot train on `self.spec` on this machine."""
@@ -112,6 +119,14 @@ class Method(ABC):
 
     def restart_episodes(self) -> None:  # noqa: B027
         """The open episodes are lost: reset the environment before the next step."""
+
+    def members(self) -> "dict[str, Plan]":
+        """Runs that have to finish before this one goes on. The driver trains them."""
+        return {}
+
+    def adopt(self, members: dict[str, RunFolder]) -> dict[str, float]:
+        """Stands in for one `iterate()`: use the finished `members`, and count their steps."""
+        raise NotImplementedError
 
     def solved(self) -> bool:
         """Whether the run should finish here, before its steps are done."""
@@ -183,6 +198,9 @@ class Method(ABC):
             if isinstance(value, nn.Module):  # a module may carry its optimisers
                 inner = vars(value).items()
                 yield from ((f"{name}.{k}", v) for k, v in inner if hasattr(v, "state_dict"))
+
+
+Plan = tuple[type[Method], base.Settings]  # of a run that has yet to be trained
 
 
 def _is_plain(value: object) -> bool:

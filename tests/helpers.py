@@ -20,13 +20,13 @@ TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_s
 TINY_ROLLOUTS = {"env": TOY, "preset": "smoke", "steps": 84, "rollout": 7}
 
 
-def tiny(method, **changes):
+def tiny(method, /, **changes):
     base = TINY if "collect_steps" in method.Settings.model_fields else TINY_ROLLOUTS
     team = {"env": "mpe:simple_spread"} if issubclass(method, rlnb.MAPPO) else {}
     return method.Settings.resolve(**base | team | {"eval_every": 20} | changes)
 
 
-def trained(method, **changes):
+def trained(method, /, **changes):
     """A method, iterated by hand to the end of its steps."""
     learner = method(tiny(method, **changes))
     while learner.env_steps < learner.settings.steps:
@@ -48,7 +48,7 @@ def result_of(folder):
     return hash_of(weights), rows, folder.summary()["eval"]
 
 
-def train(method=None, **changes):
+def train(method=None, /, **changes):
     method = method or rlnb.Dreamer
     return rlnb.train(method, tiny(method, **changes))
 

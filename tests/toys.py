@@ -144,7 +144,7 @@ class Recall(gym.Env):
 class Crew(ParallelEnv):
     """Each copies its own bit. The pilot has more eyes and actions; a cook leaves at step 2."""
 
-    metadata = {"name": "crew"}
+    metadata = {"name": "crew", "events": ["right", "wrong"]}
     possible_agents = ["cook_0", "cook_1", "pilot_0"]
 
     def __init__(self, steers=False, pay=1):
@@ -177,7 +177,14 @@ class Crew(ParallelEnv):
         ends = {a: a == "cook_1" and self.t == 2 for a in actions}
         cuts, obs = dict.fromkeys(actions, self.t == 4), self.see()
         self.agents = [a for a in actions if not ends[a] and not cuts[a]]
-        return obs, rewards, ends, cuts, {a: {"stayed": self.t} for a in actions}
+        events = {a: {"right" if rewards[a] else "wrong": 1} for a in actions}
+        return (
+            obs,
+            rewards,
+            ends,
+            cuts,
+            {a: {"stayed": self.t, "events": events[a]} for a in actions},
+        )
 
 
 parallel_env = Crew

@@ -1,5 +1,6 @@
 """Gymnasium and PettingZoo environments behind the batched interface."""
 
+from collections import Counter
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium as gym
@@ -21,7 +22,7 @@ class Factory(Protocol):
 
 
 class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
-    """Hold each action and add up its rewards. `info["env_steps"]` says for how long."""
+    """Hold each action and add up its rewards and events. `info["env_steps"]` says how long."""
 
     def __init__(self, env: GymEnv, repeat: int):
         super().__init__(env)
@@ -29,10 +30,15 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         total, steps, terminated, truncated = 0.0, 0, False, False
+        counted = self.repeat > 1 and "events" in self.metadata
+        events: Counter[str] = Counter()
         while steps < self.repeat and not (terminated or truncated):
             obs, reward, terminated, truncated, info = self.env.step(action)
             total += np.asarray(reward, float).item()
             steps += 1
+            if counted:
+                events.update(info.get("events", {}))
+                info = {**info, "events": dict(events)}
         return obs, total, terminated, truncated, {**info, "env_steps": steps}
 
 
@@ -82,6 +88,8 @@ class GymBatch(BatchedEnv):
         reward, terminated, truncated, steps = map(np.array, zip(*outcomes, strict=True))
         obs, reward = stack([slot.obs for slot in self.slots]), reward.astype(np.float32)
         step = Step(obs, reward, terminated, truncated, obs, int(steps.sum()))
+        if self.spec.events:
+            step.events = np.array([slot.events for slot in self.slots], np.float32)
         for index in np.flatnonzero(step.ended):
             step.episodes.append(self.slots[index].record())
             self.slots[index].reset()

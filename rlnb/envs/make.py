@@ -27,6 +27,9 @@ SIMULATORS = {
     "mpe:simple_spread": "particles:Spread",
     "mpe:simple_reference": "particles:Reference",
     "mpe:simple_speaker_listener": "particles:SpeakerListener",
+    "game:stag_hunt": "stag_hunts:StagHunt",
+    "game:monster_hunt": "stag_hunts:MonsterHunt",
+    "game:escalation": "stag_hunts:Escalation",
     "game:sokoban": "sokoban:Sokoban",
 }
 

@@ -23,8 +23,19 @@ def _numbers(info: Mapping[Any, Any]) -> dict[str, float]:
     }
 
 
+def _event_names(env: Any) -> list[str]:
+    return list(map(str, getattr(env, "metadata", {}).get("events", ())))
+
+
+def _counts(info: Mapping[str, Any], names: list[str]) -> list[float]:
+    counts = info.get("events", {}) if names else {}
+    if not isinstance(counts, Mapping) or counts.keys() - set(names):
+        raise RunFailed(f"info['events'] is {counts!r}, not a dict of counts of {', '.join(names)}")
+    return [counts.get(name, 0) for name in names]
+
+
 class Slot:
-    """A Gymnasium environment. `obs` is what its last `reset` or `step` led to."""
+    """A Gymnasium environment. `obs` and `events` are what its last step led to."""
 
     def __init__(self, env: Any, spec: Spec, index: int, seed: int):
         self.env, self.spec, self.index, self.seed = env, spec, index, seed
@@ -34,11 +45,12 @@ class Slot:
 
     @staticmethod
     def spec_of(env: Any) -> Spec:
-        return Spec.from_spaces(env.observation_space, env.action_space)
+        return Spec.from_spaces(env.observation_space, env.action_space, events=_event_names(env))
 
     def reset(self) -> Observation:
         self.episode += 1
         self.actions, self.scores, self.length = [], [0.0] * len(self.spec.agents), 0
+        self.counts = np.zeros(len(self.spec.events))
         drawn = np.random.SeedSequence([self.seed, self.index, self.episode]).generate_state(1)
         # Episodes keep the parity of the batch's seed: even for training, odd for evaluation.
         seed = int(drawn[0]) // 4 * 2 + self.seed % 2
@@ -51,17 +63,25 @@ class Slot:
             if not abs(reward) < 3e38:  # as float32
                 raise RunFailed(f"the environment gave a non-finite reward ({reward})")
             self.scores[agent] += reward
+        if self.spec.events:
+            self.events = [_counts(info, self.spec.events) for info in self.latest_infos]
+            self.counts += np.mean(self.events, 0)
         self.actions.append(np.array(actions))
         self.length += outcome[3]
         return outcome
 
     def advance(self, actions: np.ndarray) -> Outcome:
         raw, reward, terminated, truncated, self.info = self.env.step(self.spec.act(actions))
+        self.latest_infos = [self.info]
         self.obs, cut_short = self.spec.observe(raw), bool(truncated and not terminated)
         return [float(reward)], [bool(terminated)], [cut_short], self.info["env_steps"]
 
     def record(self) -> Episode:
-        return Episode(self.index, self.scores[0], self.length, _numbers(self.info))
+        return Episode(self.index, self.scores[0], self.length, _numbers(self.info) | self.tally())
+
+    def tally(self) -> dict[str, float]:
+        pairs = zip(self.spec.events, self.counts.tolist(), strict=True)
+        return {f"events/{name}": count for name, count in pairs}
 
     def checksum(self) -> int:
         return zlib.crc32(b"".join(array.tobytes() for array in self.obs.values()))
@@ -92,7 +112,9 @@ class TeamSlot(Slot):
     def spec_of(env: Any) -> Spec:
         return Team.of(
             {
-                str(name): Spec.from_spaces(env.observation_space(name), env.action_space(name))
+                str(name): Spec.from_spaces(
+                    env.observation_space(name), env.action_space(name), events=_event_names(env)
+                )
                 for name in env.possible_agents
             }
         )
@@ -109,6 +131,7 @@ class TeamSlot(Slot):
         chosen, present = self.spec.act(actions), list(self.env.agents)
         raw, rewards, ends, cuts, infos = self.env.step({a: chosen[str(a)] for a in present})
         self.infos |= infos
+        self.latest_infos = [infos.get(name, {}) for name in self.names]
         self.obs = self._mark_the_living(self.spec.observe(raw))
         late = self.length + 1 >= self.time_limit
         gone = [name not in self.env.agents for name in self.names]
@@ -128,4 +151,6 @@ class TeamSlot(Slot):
         if len(self.spec.groups) > 1:
             for group, agents in self.spec.groups.items():
                 measures[f"return/{group}"] = float(np.mean([self.scores[i] for i in agents]))
-        return Episode(self.index, float(np.mean(self.scores)), self.length, measures)
+        return Episode(
+            self.index, float(np.mean(self.scores)), self.length, measures | self.tally()
+        )

@@ -55,6 +55,8 @@ class _World:
     def __init__(self, make: Maker):
         self._make, self.batch = make, make(int(np.random.default_rng().integers(2**31)))
         self._waiting: Observation | None = None
+        if self.batch.spec.events:
+            self.metadata = self.metadata | {"events": self.batch.spec.events}
 
     def _reset(self, seed: int | None) -> list[Any]:
         if seed is not None:
@@ -63,7 +65,7 @@ class _World:
         obs, self._waiting = self._waiting or self.batch.reset(), None
         return self._each(obs)
 
-    def _step(self, chosen: list[Any]) -> tuple[list[Any], Step, dict[str, Any]]:
+    def _step(self, chosen: list[Any]) -> tuple[list[Any], Step, list[dict[str, Any]]]:
         spec = self.batch.spec
         actions = spec.blank_actions(1)
         for index, (agent, action) in enumerate(zip(spec.agents, chosen, strict=True)):
@@ -71,7 +73,13 @@ class _World:
                 actions[0, index, : len(agent.action_low)] = _from_library(agent, action)
         step = self.batch.step(spec.for_step(actions))
         self._waiting = step.obs if step.episodes else None  # the batch has restarted by itself
-        return self._each(step.final_obs), step, step.episodes[0].measures if step.episodes else {}
+        infos: list[dict[str, Any]] = [{} for _ in chosen]
+        for agent_index, info in enumerate(infos):
+            info |= step.episodes[0].measures if step.episodes else {}
+            if step.events is not None:
+                counts = step.events[0, agent_index].tolist()
+                info["events"] = dict(zip(spec.events, counts, strict=True))
+        return self._each(step.final_obs), step, infos
 
     def _each(self, obs: Observation) -> list[Any]:
         each: list[Any] = []
@@ -101,7 +109,7 @@ class AsGymnasium(_World, gym.Env[Any, Any]):
         return self._reset(seed)[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        (obs,), step, info = self._step([action])
+        (obs,), step, (info,) = self._step([action])
         return obs, step.reward.item(), step.terminated.item(), step.truncated.item(), info
 
 
@@ -125,9 +133,9 @@ class AsPettingZoo(_World, ParallelEnv):
         return self._by_name(self._reset(seed)), {name: {} for name in self.agents}
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, ...]:
-        obs, step, info = self._step([actions.get(name) for name in self.possible_agents])
+        obs, step, infos = self._step([actions.get(name) for name in self.possible_agents])
         rows = (row[0].tolist() for row in (step.reward, step.terminated, step.truncated))
-        results = tuple(map(self._by_name, (obs, *rows, [dict(info) for _ in obs])))
+        results = tuple(map(self._by_name, (obs, *rows, infos)))
         self.agents = [name for name in self.agents if not (results[2][name] or results[3][name])]
         return results
 

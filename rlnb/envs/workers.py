@@ -91,6 +91,7 @@ class WorkerBatch(BatchedEnv):
             _join([step.final_obs for step in steps]),
             sum(step.env_steps for step in steps),
             [episode for step in steps for episode in step.episodes],
+            np.concatenate([step.events for step in steps]) if self.spec.events else None,
         )
 
     def state_dict(self) -> dict[str, Any]:

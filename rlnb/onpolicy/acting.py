@@ -33,6 +33,7 @@ class ActorPolicy(Policy):
     def __init__(self, networks: Sequence[ActorCritic], spec: Spec, settings: OnPolicySettings):
         super().__init__(spec, settings)
         self.networks, self.sampled, self.envs = networks, settings.sampled, 0
+        self.memories: list[Tensor] = []
 
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         if self.envs != len(first):

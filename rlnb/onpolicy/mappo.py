@@ -5,7 +5,9 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from rlnb.envs.spaces import Team
+from rlnb.envs.base import BatchedEnv
+from rlnb.envs.spaces import Spec, Team
+from rlnb.envs.wrappers import SharedReward
 from rlnb.onpolicy.ppo import PPO, PPOSettings
 from rlnb.onpolicy.roles import Role
 from rlnb.runs.errors import BadInput
@@ -53,6 +55,7 @@ class MAPPOSettings(PPOSettings):
         "group", "One policy for all (true), for each kind of agent, or for each agent (false)"
     )
     central_critic: bool = setting(True, "The critic sees what the whole team sees")
+    shared_reward: bool = setting(False, "Train each agent on the sum of all agents' rewards")
 
     @field_validator("share_policy", mode="before")
     @classmethod
@@ -68,19 +71,24 @@ class MAPPOSettings(PPOSettings):
             )
 
 
+def team_roles(team: Spec, s: MAPPOSettings) -> dict[str, Role]:
+    if not isinstance(team, Team):
+        raise BadInput("This task has one agent. Use the notebook ppo.")
+    shares = {
+        "all": {"team": list(range(len(team.members)))},
+        "group": team.groups,
+        "agent": {name: [index] for index, name in enumerate(team.members)},
+    }[s.share_policy]
+    return {name: Role(team, agents, s.central_critic, s.hide) for name, agents in shares.items()}
+
+
 class MAPPO(PPO):
     Settings = MAPPOSettings
     notebook = "mappo"
 
     def roles(self) -> dict[str, Role]:
-        s, team = self.settings, self.spec
-        if not isinstance(team, Team):
-            raise BadInput("This task has one agent. Use the notebook ppo.")
-        shares = {
-            "all": {"team": list(range(len(team.members)))},
-            "group": team.groups,
-            "agent": {name: [index] for index, name in enumerate(team.members)},
-        }[s.share_policy]
-        return {
-            name: Role(team, agents, s.central_critic, s.hide) for name, agents in shares.items()
-        }
+        return team_roles(self.spec, self.settings)
+
+    def wrap(self, env: BatchedEnv) -> BatchedEnv:
+        env = super().wrap(env)
+        return SharedReward(env) if self.settings.shared_reward else env

@@ -5,9 +5,10 @@ from abc import abstractmethod
 import numpy as np
 from torch import Tensor, nn
 
-from rlnb.envs.base import Episode, mean_measures
+from rlnb.envs.base import BatchedEnv, Episode, mean_measures
 from rlnb.envs.observations import ALIVE, IMAGE_SIDE
 from rlnb.envs.spaces import Spec, Team
+from rlnb.envs.wrappers import Reweighted
 from rlnb.method import Method, Policy, available_bytes
 from rlnb.nn.returns import advantages
 from rlnb.onpolicy.acting import ActorPolicy, Collector
@@ -43,7 +44,12 @@ class OnPolicyMethod(Method):
         self.networks = nn.ModuleList(self._networks).to(self.device)
         self.collector = Collector(self._networks, settings.envs)
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
+        self.actor_from = settings.critic_warmup  # the step at which the actor starts to learn
         self.recent_returns: list[float] = []
+
+    def wrap(self, env: BatchedEnv) -> BatchedEnv:
+        weights = self.settings.reward_weights
+        return Reweighted(env, weights) if weights else env
 
     def roles(self) -> dict[str, Role]:
         """One network is trained for each."""
@@ -63,7 +69,7 @@ class OnPolicyMethod(Method):
     def iterate(self) -> dict[str, float]:
         self.start()
         s, lr = self.settings, self.learning_rate()
-        self.actor_frozen = self.env_steps < s.critic_warmup
+        self.actor_frozen = self.env_steps < self.actor_from
         left = -((self.env_steps - s.steps) // (s.envs * s.action_repeat))
         decisions = left if 0 < left < s.rollout else s.rollout
         rollouts, episodes, taken = self.collector.collect(self.env, decisions)
@@ -83,9 +89,8 @@ class OnPolicyMethod(Method):
 
     def learning_rate(self) -> float:
         s = self.settings
-        done = max(0, self.env_steps - s.critic_warmup) / max(
-            1, self.planned_steps - s.critic_warmup
-        )
+        start = self.actor_from
+        done = max(0, self.env_steps - start) / max(1, self.planned_steps - start)
         return s.lr * max(1 - done, LEAST_LR) if s.lr_decay else s.lr
 
     def episode_metrics(self, episodes: list[Episode]) -> dict[str, float]:

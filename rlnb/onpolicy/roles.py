@@ -89,8 +89,13 @@ class Role:
         if self.masked:
             seen[LEGAL] = self._legal(obs, envs).reshape(len(own), -1)
         if critic and self.critic_sight:
-            rest = self.streams(obs[STATE]) if STATE in obs else vectors.take(self.teammates, 1)
-            rest = rest.reshape(len(own), rest.size // len(own))
+            if STATE in obs:
+                rest = self.streams(obs[STATE])
+            elif size := getattr(self.task, "state_size", 0):  # only training's wrapper has one
+                rest = np.zeros((len(own), size), np.float32)
+            else:
+                rest = vectors.take(self.teammates, 1)
+                rest = rest.reshape(len(own), rest.size // len(own))
             seen[CENTRAL + VECTOR] = np.hstack([seen[VECTOR], rest])
             for key in self.sight.images:
                 frames = obs[key].take(np.column_stack([self.agents, self.teammates]), 1)

@@ -31,6 +31,7 @@ class OnPolicySettings(Settings):
     eval_every: int = setting(25_000, "Steps between points of the learning curve", ge=1)
     rollout: int = setting(128, "Decisions of each environment in one iteration", ge=1)
     hide: list[int] = setting([], "Entries of the observation that the agent does not see")
+    reward_weights: list[float] = setting([], "Train on these times the task's counts of events")
 
     net: Literal["mlp", "cnn", "gru", "lstm", "convlstm", "attention"] = setting(
         "mlp", "The network; images always pass through convolutions first"

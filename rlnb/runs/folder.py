@@ -17,6 +17,7 @@ FORMAT = 1
 SOLVED = "it solved its task"  # the stop_reason of a run that finishes early
 METRIC_COLUMNS = ("env_steps", "seconds", "name", "value")
 Row = tuple[int, float, str, float]
+MEMBERS = "members"  # the folder that holds the runs of which a composite run is made
 _LOCK = ".lock"
 
 
@@ -42,6 +43,9 @@ class RunFolder:
         self.metrics_file = self.path / "metrics.csv"
         self.notebook_file = self.path / "notebook.ipynb"
         self.report_file = self.path / "report.html"
+
+    def member(self, name: str) -> "RunFolder":
+        return RunFolder(self.path / MEMBERS / name)
 
     def holds_run(self) -> bool:
         return self.summary_file.is_file()

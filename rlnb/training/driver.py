@@ -17,6 +17,7 @@ from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
 from rlnb.training.evaluate import evaluate, random_score
 from rlnb.training.identity import code_of, default_folder, identity
+from rlnb.training.members import Members
 from rlnb.training.provenance import provenance
 from rlnb.training.trackers import Tracker
 
@@ -34,10 +35,11 @@ def train(
     stop: Stop,
     watch: Watcher = lambda progress, rows: None,
     patience: float = 5,
+    code: dict[str, str] | None = None,
 ) -> RunFolder:
     """Start the run, continue it, or find it finished. Bad input leaves no trace on disk."""
     folder = RunFolder(settings.out or default_folder(kind, settings))
-    code = code_of(kind, settings)
+    code = code_of(kind, settings) if code is None else code
     if _is_finished(folder, kind, settings, code):
         return folder
     with closing(kind(settings)) as method:
@@ -91,9 +93,12 @@ class _Driver:
             state = self.checkpoints.load()
             self.record = state.pop("driver")
             method.load_state_dict(state)
-        self.first_step = self.saved_step = method.env_steps
         self.rows: list[Row] = []
         self.score: float | None = None
+        self.members: Members | None = None  # while they train
+        if wanted := method.members():
+            self.members = Members(folder, wanted)
+        self.first_step = self.saved_step = self.steps_done()
         kind = type(method)
         self.about = {"format": FORMAT, "notebook": kind.notebook, "method": kind.__name__}
         self.made_with = {"code": code, **provenance(method.device)}
@@ -137,8 +142,11 @@ class _Driver:
                 if method.env_steps // s.eval_every > self.record["curve_at"] // s.eval_every:
                     self.add_to_curve(self.evaluate(s.curve_episodes, _CURVE_SEEDS + s.seed))
                 before = method.env_steps
-                metrics = method.iterate()
+                metrics = self.train_members(deadline) if method.members() else method.iterate()
                 self.record["seconds"] = self.earlier_seconds + time.monotonic() - self.began
+                if metrics is None:
+                    self.pulse()
+                    break
                 self.log(metrics)
                 if method.env_steps <= before:
                     raise RunFailed(
@@ -149,6 +157,19 @@ class _Driver:
             raise
         self.save()
         self.finish()
+
+    def train_members(self, deadline: float) -> dict[str, float] | None:
+        """None if they were stopped, or ran out of time."""
+        self.members = members = Members(self.folder, self.method.members())
+        jobs = self.settings.threads
+        members.train(jobs, lambda: bool(self.stop) or time.monotonic() > deadline, self.report)
+        if members.unfinished():
+            return None
+        self.members, self.saved_at = None, -math.inf
+        return self.method.adopt(members.folders)
+
+    def steps_done(self) -> int:
+        return self.method.env_steps + (sum(self.members.steps.values()) if self.members else 0)
 
     def finish(self) -> None:
         s, solved = self.settings, self.method.solved()
@@ -173,7 +194,7 @@ class _Driver:
             raise _Stopped
 
     def report(self) -> None:
-        steps = self.method.env_steps
+        steps = self.steps_done()
         speed = (steps - self.first_step) / max(time.monotonic() - self.began, 1e-9)
         self.watch(
             Progress(str(self.folder.path), steps, self.settings.steps, speed, self.score),
@@ -215,7 +236,7 @@ class _Driver:
     def save(self) -> None:
         self.folder.append_metrics([], durably=True)
         self.checkpoints.save(self.state())
-        self.saved_step, self.saved_at = self.method.env_steps, time.monotonic()
+        self.saved_step, self.saved_at = self.steps_done(), time.monotonic()
         self.write_summary("running")
 
     def write_summary(

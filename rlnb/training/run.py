@@ -12,7 +12,7 @@ from rlnb.envs.spaces import Spec
 from rlnb.method import Method, Policy
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
-from rlnb.runs.folder import METRIC_COLUMNS, RunFolder
+from rlnb.runs.folder import MEMBERS, METRIC_COLUMNS, RunFolder
 from rlnb.runs.outcome import outcome_html, outcome_text
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
@@ -41,6 +41,16 @@ class Run:
     def metrics(self) -> pd.DataFrame:
         return pd.DataFrame(self._folder.read_metrics(), columns=list(METRIC_COLUMNS))
 
+    @property
+    def members(self) -> dict[str, "Run"]:
+        """The runs of which a composite run is made, by name."""
+        paths = [path.parent for path in self.path.glob(f"{MEMBERS}/*/summary.json")]
+        kind = getattr(self._method, "Member", None)
+        return {
+            path.name: Run(RunFolder(path), kind, self._env)
+            for path in sorted(paths, key=lambda path: (len(path.name), path.name))
+        }
+
     def policy(self, best: bool = False) -> Policy:
         """The final policy, or the one that scored `best` on the learning curve."""
         return self.method(best).policy()
@@ -56,7 +66,7 @@ class Run:
         method.load_state_dict(state)
         return method
 
-    def restore(self, method: type[Method] | None = None, **changes: Any) -> Any:
+    def restore(self, method: type[Method] | None = None, /, **changes: Any) -> Any:
         """The whole method, ready to `iterate()` by hand. Nothing that it does is saved.
 
         A subclass given as `method` takes over the weights, and `changes` replace settings.
@@ -78,7 +88,7 @@ class Run:
         s = method.settings.replace(**{k: v for k, v in given.items() if v is not None})
         return evaluate(method.policy, s, s.eval_episodes, s.seed)
 
-    def _settings(self, kind: type[Method], **changes: Any) -> Settings:
+    def _settings(self, kind: type[Method], /, **changes: Any) -> Settings:
         return kind.Settings.exactly(
             self.config | ({"env": self._env} if self._env else {}) | changes
         )

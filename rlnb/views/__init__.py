@@ -22,6 +22,11 @@ _HOMES = {
     "against_random": "actors",
     "step_through": "games",
     "play_sokoban": "games",
+    "play_with": "games",
+    "basins": "populations",
+    "population": "populations",
+    "phases": "populations",
+    "with_partners": "populations",
 }
 __all__ = list(_HOMES)
 

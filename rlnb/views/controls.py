@@ -25,4 +25,4 @@ def buttons(actions: Mapping[str, Callable[[], None]]) -> ipywidgets.HBox:
     row = [ipywidgets.Button(description=label) for label in actions]
     for button in row:
         button.on_click(lambda pressed: actions[pressed.description]())
-    return ipywidgets.HBox(row)
+    return ipywidgets.HBox(row, layout={"flex_flow": "row wrap"})

@@ -1,18 +1,22 @@
-"""Widgets for actor-critics: step through an episode, or play a level yourself."""
+"""Widgets for actor-critics: step through an episode, or play a game yourself."""
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import ipywidgets
 import numpy as np
 
+from rlnb.envs.base import CannotRender
 from rlnb.envs.make import make_env
 from rlnb.nn.distributions import Choices
 from rlnb.training.run import Run
 from rlnb.views.actors import moments, seats
-from rlnb.views.canvas import BLUE, GREY, panels, plain
+from rlnb.views.canvas import BLUE, GREY, ORANGE, Html, note, panels, plain
 from rlnb.views.controls import Picture, buttons
+from rlnb.views.playing import open_env
+from rlnb.views.populations import partners_of
 
 MOST_BARS = 20
 
@@ -125,3 +129,53 @@ class _Sokoban(Picture):
 def play_sokoban(run: Run) -> ipywidgets.Widget:
     """Play a level that training never saw. If the run learned Sokoban, its agent plays it too."""
     return _Sokoban(run)
+
+
+class _Partnered(Picture):
+    """You are the first agent of a game, and a trained policy plays all others."""
+
+    def __init__(self, run: Run):
+        method = run.method()
+        self.env, self.policies = open_env(method), {"this run": method.policy()} | partners_of(run)
+        self.partner = ipywidgets.Dropdown(options=list(self.policies), description="partner")
+        self.partner.observe(lambda _: self.restart(), "value")
+        names = getattr(self.env, "moves", map(str, range(self.env.spec.agents[0].action_size)))
+        moves = {name: partial(self.move, action) for action, name in enumerate(names)}
+        super().__init__(self.partner, buttons(moves | {"New episode": self.restart}))
+        self.restart()
+
+    def restart(self) -> None:
+        self.obs, self.ended = self.env.reset(), False
+        self.earned = [np.zeros(len(self.env.spec.agents))]
+        self.draw()
+
+    def move(self, action: int) -> None:
+        if not self.ended:
+            first = np.array([len(self.earned) == 1])
+            actions = self.policies[self.partner.value].act(self.obs, first)
+            actions[0, 0] = action
+            step = self.env.step(actions)
+            self.obs, self.ended = step.obs, bool(step.episodes)
+            self.earned.append(self.earned[-1] + step.reward[0])
+            self.draw()
+
+    def draw(self) -> None:
+        plot, (left, right) = panels("A game, and what each player has earned", 2, height=2.8)
+        with suppress(CannotRender):  # after an ending, the simulator shows the next episode
+            left.imshow(self.env.render(), alpha=0.0 if self.ended else 1.0)
+        left.set_title("The episode has ended" if self.ended else "You are agent 0", fontsize=10)
+        left.axis("off")
+        earned = np.array(self.earned)
+        right.plot(earned[:, 0], "o-", color=BLUE, label=f"you: {earned[-1, 0]:g}")
+        others = earned[:, 1:].mean(1)
+        right.plot(others, ".--", color=ORANGE, label=f"partner: {others[-1]:g}")
+        right.set(xlabel="step", ylabel="reward so far", xlim=(-0.3, max(10, len(earned))))
+        right.legend(frameon=False)
+        self.image.value = plot.png()
+
+
+def play_with(run: Run) -> ipywidgets.Widget | Html:
+    """Play one side of a game, with the run's own policy or any of its population."""
+    if len(run.method().spec.agents[0].classes) != 1:
+        return note("Only a game whose action is a single choice can be played here.")
+    return _Partnered(run)

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from rlnb.runs.errors import BadInput
-from rlnb.runs.folder import METRIC_COLUMNS, RunFolder
+from rlnb.runs.folder import MEMBERS, METRIC_COLUMNS, RunFolder
 from rlnb.runs.manifest import read_manifest
 from rlnb.runs.progress import CURVE
 from rlnb.runs.settings import NOT_IDENTITY
@@ -93,7 +93,12 @@ def read_runs(folder: str | os.PathLike[str]) -> list[Record]:
             Record(root / r["folder"], r["variant"], r["env"], r["seed"]).read() for r in listed
         ]
     paths = sorted(path.parent for path in root.rglob("summary.json"))
-    records = [Record(path).read() for path in paths]
+    whole = set(paths)  # a composite run counts once, without its members
+    records = [
+        Record(path).read()
+        for path in paths
+        if path.parent.parent not in whole or path.parent.name != MEMBERS
+    ]
     if not records:
         raise BadInput(
             f"{root} holds no runs. Give a folder that `rlnb run` or `rlnb sweep` wrote to."

@@ -29,7 +29,7 @@ def _resolve(
     return method.Settings.resolve(**values)
 
 
-def configure(method: type[Method], **values: Any) -> Any:
+def configure(method: type[Method], /, **values: Any) -> Any:
     """The settings for `method`. Later wins: its preset, the notebook's variables that are named
     like settings, `values`, and the parameters given to `rlnb run` or papermill."""
     if shell() is None:

@@ -220,6 +220,7 @@ CHANGES = {
     "channels": (3, BOARD),
     "board_layers": (1, BOARD),
     "start_std": (0.1, {"env": "Pendulum-v1"}),
+    "reward_weights": ([1, 0, 0, 0], {"env": "game:stag_hunt"}),
     "clip_range": (1e-5, {}),
 }
 TESTED_ABOVE = {"solved", "solved_episodes", "sampled", "start_from"}
@@ -227,7 +228,7 @@ OWN = rlnb.MAPPO.Settings.model_fields.keys() - rlnb.PPO.Settings.__mro__[2].mod
 
 
 def learned(**changes):
-    method = rlnb.PPO if "env" in changes else rlnb.MAPPO
+    method = rlnb.PPO if changes.get("env") in ("game:sokoban", "Pendulum-v1") else rlnb.MAPPO
     return hash_of(trained(method, **changes).state_dict()["weights"])
 
 

@@ -14,6 +14,7 @@ from rlnb import views
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
 
+GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
 ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "play_sokoban"}
 
 
@@ -30,7 +31,9 @@ ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "pl
 )
 def test_every_view_shows_something_for_any_kind_of_task(changes):
     run = train(rlnb.ActorPool, **changes)
-    names = set(views.__all__) - {"settings_table", "coverage", "narrowing"} - ACTOR_VIEWS
+    names = (
+        set(views.__all__) - {"settings_table", "coverage", "narrowing"} - ACTOR_VIEWS - GAME_VIEWS
+    )
     for name in [*names, "narrowing"][: len(names) + (run.config.env != "python:Choose")]:
         shown = getattr(views, name)(run)
         bundle = getattr(shown, "_repr_mimebundle_", dict)()
@@ -139,3 +142,24 @@ def test_the_reader_plays_a_level_and_the_agent_plays_the_same():
     assert (widget.boards[0]["moves"], widget.boards[0]["ending"]) == (2, ", solved")
     again.click()
     assert widget.boards[0]["moves"] == 0 and widget.boards[1]["ending"] and not watch.disabled
+
+
+@pytest.mark.parametrize(
+    "env, method",
+    [("game:monster_hunt", "adaptive"), ("game:escalation", "pg"), ("pz:toys", "rpg")],
+)
+def test_every_view_of_a_game_shows_something(env, method):
+    run = train(rlnb.RPG, env=env, method=method)
+    for name in GAME_VIEWS - {"basins"} | {"step_through", "video"}:
+        shown = getattr(views, name)(run)
+        bundle = getattr(shown, "_repr_mimebundle_", dict)()
+        assert bundle.get("image/png", "").startswith("iVBOR") or shown._repr_html_()
+
+
+def test_the_reader_plays_the_partner_that_they_pick():
+    widget = views.play_with(train(rlnb.RPG, env="game:stag_hunt"))
+    stag, hare, _ = widget.children[1].children
+    widget.partner.value = "tit for tat"
+    for button in (stag, hare, stag):
+        button.click()
+    assert np.diff(widget.earned, axis=0).tolist() == [[4, 4], [3, -50], [-50, 3]]
