@@ -45,7 +45,8 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
     Image.fromarray(frames[-1]).save(ending, "JPEG")
     poster = f"data:image/jpeg;base64,{base64.b64encode(ending.getvalue()).decode()}"
     source = f"data:video/mp4;base64,{data}"
-    tag = f'<video controls loop muted src="{source}" poster="{poster}"></video>'
+    style = "min-width:min(480px,100%)"  # a video of 64×64 frames would hide behind its controls
+    tag = f'<video controls loop muted style="{style}" src="{source}" poster="{poster}"></video>'
     return Html(
         f'<figure style="margin:0">{tag}<figcaption>{escape(caption)}</figcaption></figure>',
         caption,
