@@ -1,4 +1,4 @@
-"""Time and memory of whole commands, on an idle machine: `timings.py demo|smoke|jobs|compare`."""
+"""Time and memory of whole commands: `timings.py demo|smoke|jobs|compare [KEEP_IN]`."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "dreamer.ipynb"
 def measure(folder: str, *words: object) -> float:
     """Memory is the peak, over time, of the resident sizes of all processes added up."""
     began, peak = time.monotonic(), 0
-    command = [sys.executable, "-m", *map(str, words)]
+    command = [sys.executable, "-m"] * (words[0] != "make") + list(map(str, words))
     process = psutil.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -28,12 +28,14 @@ def measure(folder: str, *words: object) -> float:
     if process.returncode:
         sys.exit(f"{command} failed")
     seconds = time.monotonic() - began
-    print(f"{' '.join(command[2:])}: {seconds:.1f} s, {peak / 1e9:.2f} GB", flush=True)
+    print(f"{' '.join(map(str, words))}: {seconds:.1f} s, {peak / 1e9:.2f} GB", flush=True)
     return seconds
 
 
 def demo(folder: str) -> None:
-    measure(folder, "rlnb", "run", NOTEBOOK)
+    subprocess.run(["git", "clone", "-q", NOTEBOOK.parents[1], folder], check=True)
+    measure(folder, "make", ".venv/installed")
+    measure(folder, "make", "demo")
 
 
 def smoke(folder: str) -> None:
@@ -69,4 +71,5 @@ def compare(folder: str) -> None:
 
 
 with tempfile.TemporaryDirectory() as temporary:
-    {"demo": demo, "smoke": smoke, "jobs": jobs, "compare": compare}[sys.argv[1]](temporary)
+    folder = sys.argv[2] if sys.argv[2:] else temporary
+    {"demo": demo, "smoke": smoke, "jobs": jobs, "compare": compare}[sys.argv[1]](folder)
