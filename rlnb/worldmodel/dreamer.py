@@ -24,7 +24,8 @@ Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, ...], actions [H, 
 
 class DreamerSettings(WorldModelSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "laptop dmc:ball_in_cup-* *": {"actor_lr": 3e-4},
+        # With a weaker bonus, tanh can saturate in a corner before the first catch, and stay there.
+        "laptop dmc:ball_in_cup-* *": {"actor_lr": 3e-4, "entropy": 0.1},
         "laptop dmc:walker-* *": {"actor_lr": 3e-4, "starts": 128},
         "laptop CartPole-v1": {"horizon": 15, "discount": 0.98},
         "smoke": {"horizon": 4, "starts": 16},

@@ -14,7 +14,7 @@ class WorldModelSettings(Settings):
         "* dmc:*": {"continuation_weight": 0, "action_repeat": 4, "curve_episodes": 2},
         "laptop dmc:*": {"steps": 60_000, "seed_steps": 5_000},
         "laptop dmc:cartpole-* *": {"action_repeat": 8, "steps": 40_000, "seed_steps": 3_000},
-        "laptop dmc:ball_in_cup-* *": _LARGER | {"noise": 0.3},
+        "laptop dmc:ball_in_cup-* *": _LARGER | {"noise": 0.3, "steps": 40_000},
         "laptop dmc:walker-* *": _LARGER
         | {"action_repeat": 2, "steps": 100_000, "state_size": 24, "updates": 30, "noise": 0.1},
         "laptop pixels": {"belief": 128, "hidden": 128},
