@@ -100,7 +100,7 @@ def generate(seed: int, size: int, boxes: int, min_moves: int, held_out: bool) -
     for _ in range(_TRIES):
         floor, mark = _carve(size), 0
         for cell in np.flatnonzero(floor):
-            mark = (mark * 1_000_003 + cell) % 2_147_483_647
+            mark = (mark * 1_000_003 + int(cell)) % 2_147_483_647
         if (mark // 7 % 4 == 0) != held_out:
             continue
         pullable = [

@@ -80,7 +80,7 @@ class Spec:
 
     @staticmethod
     def from_stored(stored: Mapping[str, Any]) -> "Spec":
-        values = {**stored, "leaves": [Leaf(**leaf) for leaf in stored["leaves"]]}
+        values: Any = {**stored, "leaves": [Leaf(**leaf) for leaf in stored["leaves"]]}
         if "members" not in stored:
             return Spec(**values)
         members = {name: Spec.from_stored(member) for name, member in stored["members"].items()}

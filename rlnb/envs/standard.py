@@ -21,14 +21,15 @@ def _observation_space(spec: Spec) -> spaces.Space[Any]:
     if len(arrays) > 1 or arrays[0].key != VECTOR or arrays[0].classes:
         raise BadInput("Only a simulator that observes one array has a standard form.")
     seen = spaces.Box(-np.inf, np.inf, tuple(arrays[0].shape))
-    mask = {"action_mask": spaces.MultiBinary(spec.action_size)} if spec.masked else {}
+    mask: Any = {"action_mask": spaces.MultiBinary(spec.action_size)} if spec.masked else {}
     return spaces.Dict({str(arrays[0].path[0]): seen} | mask) if arrays[0].path else seen
 
 
 def _action_space(spec: Spec) -> spaces.Space[Any]:
     low, high = np.array(spec.action_low), np.array(spec.action_high)
     if not spec.discrete:
-        return spaces.Box(*(x.reshape(spec.action_shape).astype(np.float32) for x in (low, high)))
+        low, high = (x.reshape(spec.action_shape).astype(np.float32) for x in (low, high))
+        return spaces.Box(low, high)
     if spec.action_shape:
         return spaces.MultiDiscrete(spec.classes, start=low)
     return spaces.Discrete(int(np.prod(spec.classes)), start=low[0])

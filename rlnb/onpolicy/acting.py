@@ -78,7 +78,7 @@ class Collector:
             for name in ("reward", "terminated", "truncated"):
                 outcomes[name].append(getattr(step, name).copy())
             # The next row's value is of no use if that row starts a new episode, or is not there.
-            cut = step.truncated.any(1) | (t == decisions - 1)
+            cut = np.logical_or(step.truncated.any(1), t == decisions - 1)
             for index in range(len(self.networks) * int(cut.any())):
                 rows[index][-1]["final_value"] = self._final_value(index, step, cut)
             self.obs, self.first = step.obs, step.ended

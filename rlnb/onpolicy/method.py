@@ -106,14 +106,13 @@ class OnPolicyMethod(Method):
         `reward`, `terminated`, `ended`, and `value` and `next_value` in the task's units.
         """
         s, head, alive = self.settings, network.critic.head, rollout[ALIVE]
-        given = (rollout[k] for k in ("reward", "value", "next_value", "terminated", "ended"))
-        advantage = advantages(*given, discount=s.discount, lam=s.lam)  # type: ignore[misc]
-        returns, output = advantage + rollout["value"], head.returns(rollout["value"])
+        reward, value, following = (rollout[key] for key in ("reward", "value", "next_value"))
+        terminated, ended = rollout["terminated"], rollout["ended"]
+        advantage = advantages(reward, value, following, terminated, ended, s.discount, s.lam)
+        returns, output = advantage + value, head.returns(value)
         if s.value_norm != "none":
             head.rescale(returns[alive], keep_outputs=s.value_norm == "popart")
-        rollout["old_value"] = (
-            head.returns(rollout["value"]) if s.value_norm == "popart" else output
-        )
+        rollout["old_value"] = head.returns(value) if s.value_norm == "popart" else output
         rollout["advantage"], rollout["target"] = advantage, head.returns(returns)
         missed, spread = (x[alive].var(correction=0) for x in (advantage, returns))
         return {"value/explained_variance": (1 - missed / spread.clamp(min=1e-8)).clamp(min=-1)}

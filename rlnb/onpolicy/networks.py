@@ -165,10 +165,11 @@ class ActorCritic(nn.Module):
         bodies = self.actor.body, self.critic.body
         self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
         start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_
+        # Small last weights make every action about as likely at first.
+        gains: dict[nn.Module, float] = {self.actor.head: 0.01, self.critic.head: 1}
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
-                # Small last weights make every action about as likely at first.
-                start(layer.weight, {self.actor.head: 0.01, self.critic.head: 1}.get(layer, 2**0.5))
+                start(layer.weight, gains.get(layer, 2**0.5))
                 nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

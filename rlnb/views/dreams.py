@@ -104,7 +104,7 @@ def errors_by_horizon(method: Any, horizon: int, episodes: int) -> dict[str, np.
                     # Rows start from 1, since the first has no reward.
                     misses = guess[1:] - truth[ahead + 1 :], truth[1 : len(z)] - truth[ahead + 1 :]
                     found = squares.setdefault(key, {}).setdefault(ahead, [])
-                    found.append([np.mean(miss**2) for miss in misses])
+                    found.append([float(np.mean(miss**2)) for miss in misses])
     return {
         key: np.sqrt([np.mean(v, 0) for v in found.values()]).T for key, found in squares.items()
     }
