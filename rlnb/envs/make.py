@@ -108,6 +108,8 @@ class Recipe:
         return cls(source, settings.env_args, settings.action_repeat, settings.time_limit, pixels)
 
     def __call__(self) -> Any:
+        if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains into the report
         env = self._bare(copy.deepcopy(self.arguments))
         if is_team(env) and not hasattr(type(env), "agent_iter"):
             if self.action_repeat > 1:
