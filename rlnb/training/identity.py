@@ -84,8 +84,11 @@ def _describe(thing: Any, seen: list[object]) -> Any:
     if not isinstance(thing, type | FunctionType | ModuleType):
         if isinstance(thing, set | frozenset):
             return sorted(map(inner, thing), key=str)
-        if dataclasses.is_dataclass(thing) or isinstance(thing, SimpleNamespace):
-            return inner([type(thing), getattr(thing, "__dict__", None) or repr(thing)])
+        if dataclasses.is_dataclass(thing):  # its fields alone: a cached property comes with use
+            fields = {f.name: getattr(thing, f.name, None) for f in dataclasses.fields(thing)}
+            return inner([type(thing), fields])
+        if isinstance(thing, SimpleNamespace):
+            return inner(vars(thing))
         if hasattr(thing, "tolist"):
             return thing.tolist()
         return inner(getattr(thing, "__wrapped__", type(thing)))

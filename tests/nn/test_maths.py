@@ -84,7 +84,8 @@ def test_bit_depth_round_trip_gives_each_levels_lowest_byte(bits, noisy):
 
 
 def test_patches_are_a_transposed_convolution():
-    patches, x = images.Patches(5, 64 * 3, bias=False), torch.randn(2, 8, 8, 5)
+    patches, x = images.Patches(5, 3, 64), torch.randn(2, 8, 8, 5)
+    nn.init.zeros_(patches.bias)
     kernel = patches.weight.view(8, 8, 3, 5).permute(3, 2, 0, 1)
     want = nn.functional.conv_transpose2d(x.permute(0, 3, 1, 2), kernel, stride=8)
     assert_close(patches(x.flatten(1)), want)

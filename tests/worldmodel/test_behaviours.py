@@ -32,7 +32,7 @@ def test_it_learns_to_reach_the_middle(name, changes):
     kind = getattr(rlnb, name)
     given = LEARNING | {"actor_lr": 3e-3, "model_lr": 5e-3, "discount": 0.8} | changes
     method = trained(kind, **{k: v for k, v in given.items() if k in kind.Settings.model_fields})
-    assert random_score(method.spec, method.settings, 50) < 5  # of at most 10
+    assert random_score(method.spec, method.settings.replace(eval_episodes=50)) < 5  # of at most 10
     assert evaluate(method.policy, method.settings, 20, 0)["return_mean"] > 8
 
 
