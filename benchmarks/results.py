@@ -81,6 +81,29 @@ def aside(run, view) -> str:
     return f"\n{run.task}, seed {run.seed}:\n\n{as_markdown([x.split('  ') for x in lines])}"
 
 
+ADAPTIVE = [
+    "Population",
+    "Stags with always stag",
+    "With always hare",
+    "Target",
+    "Steps",
+    "Minutes",
+]
+
+
+def adaptive_row(runs: list) -> list[str]:
+    """In how many of the ten rounds each seed hunts the stag."""
+    stags: dict[str, list[float]] = {"always stag": [], "always hare": []}
+    for run in runs:
+        for line in views.with_partners(rlnb.load(run.path)).text.splitlines()[1:]:
+            partner, _, together, alone, *_ = line.split("  ")
+            stags.get(partner, []).append(float(together) + float(alone))
+    with_stag, with_hare = map(statistics.median, stags.values())
+    each = ("; ".join(f"{count:g}" for count in counts) for counts in stags.values())
+    verdict = "met" if with_stag >= 8 and with_hare <= 2 else "MISSED"
+    return [runs[0].variant, *each, verdict, *row("", runs, False)[4:6]]
+
+
 def section(name: str, folder: Path) -> str:
     runs = read_runs(folder)
     groups: dict[tuple[str, str], list] = {}
@@ -100,8 +123,8 @@ def section(name: str, folder: Path) -> str:
     for run in runs:
         if any(measure.startswith("return/") for measure in run.summary["eval"]):
             table += aside(run, views.against_random)
-        if run.config.get("method") == "adaptive":
-            table += aside(run, views.with_partners)
+    if runs[0].config.get("method") == "adaptive":
+        table = as_markdown([ADAPTIVE, *map(adaptive_row, groups.values())])
     return (
         f"{table}\n![Learning curves](figures/{name}.png)\n\n"
         f"`make results ONLY={name}`, at commit {commits}, on {processor}."

@@ -14,6 +14,8 @@ METHODS = {
     "ppo": ("rlnb.onpolicy.ppo", "PPO"),
     "mappo": ("rlnb.onpolicy.mappo", "MAPPO"),
     "stag_hunt": ("rlnb.onpolicy.rpg", "RPG"),
+    "doom_a2c": ("rlnb.onpolicy.a2c", "A2C"),
+    "doom_qd": ("rlnb.onpolicy.qd", "QD"),
 }
 
 

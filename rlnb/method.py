@@ -128,6 +128,12 @@ class Method(ABC):
         """Stands in for one `iterate()`: use the finished `members`, and count their steps."""
         raise NotImplementedError
 
+    def adopt_unfinished(self, members: dict[str, RunFolder]) -> None:  # noqa: B027
+        """The run pauses while its `members` train: make what policy can be made of them."""
+
+    def members_at_once(self) -> int:
+        return self.settings.threads
+
     def solved(self) -> bool:
         """Whether the run should finish here, before its steps are done."""
         return False

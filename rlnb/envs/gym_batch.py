@@ -1,6 +1,7 @@
 """Gymnasium and PettingZoo environments behind the batched interface."""
 
 from collections import Counter
+from contextlib import ExitStack, closing
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium as gym
@@ -71,14 +72,17 @@ class GymBatch(BatchedEnv):
 
     def __init__(self, factory: Factory, count: int, seed: int, first: int = 0):
         super().__init__(count, seed)
-        envs = list(enumerate((factory() for _ in range(count)), first))
         self.slots: list[Slot]
-        if isinstance(envs[0][1], gym.Env):
-            self.spec = Slot.spec_of(envs[0][1])
-            self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
-        else:
-            self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
-            self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
+        with ExitStack() as on_failure:  # an environment may own a process
+            made = (on_failure.enter_context(closing(factory())) for _ in range(count))
+            envs = list(enumerate(made, first))
+            if isinstance(envs[0][1], gym.Env):
+                self.spec = Slot.spec_of(envs[0][1])
+                self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
+            else:
+                self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
+                self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
+            on_failure.pop_all()
 
     def reset(self) -> Observation:
         return stack([slot.reset() for slot in self.slots])

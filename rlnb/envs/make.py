@@ -53,7 +53,7 @@ def locate(env: Any) -> Any:
 
     A spec, unlike an id registered in a notebook cell, means the same in a worker process.
     """
-    if not isinstance(env, str) or env.startswith("dmc:"):
+    if not isinstance(env, str) or env.startswith(("dmc:", "doom:")):
         return env
     if env in SIMULATORS:
         module, name = SIMULATORS[env].split(":")
@@ -72,7 +72,9 @@ def locate(env: Any) -> Any:
     if module and env.startswith("gym:"):
         _import(module, env)
     elif module or name not in gym.registry:
-        known = [*gym.registry, *SIMULATORS]
+        from rlnb.envs import engine
+
+        known = [*gym.registry, *SIMULATORS, *engine.names()]
         known += dmc.names() if importlib.util.find_spec("dm_control") else []
         raise BadInput(f"Unknown environment {env!r}. {nearest(env, known)}")
     if name not in gym.registry:
@@ -127,6 +129,10 @@ class Recipe:
             raise BadInput(f"obs = pixels needs pictures. {error} Or use obs = state.") from None
 
     def _bare(self, arguments: dict[str, Any]) -> object:
+        if isinstance(self.source, str) and self.source.startswith("doom:"):
+            from rlnb.envs.doom import Doom
+
+            return Doom(self.source, **arguments)
         if isinstance(self.source, str):
             side = {"side": IMAGE_SIDE} if self.pixels else {}
             return dmc.ControlEnv(self.source, **side | arguments)

@@ -88,8 +88,10 @@ class Leaf:
             array = np.round(255 * unit.clip(0, 1)).astype(np.uint8)
         if array.shape[:2] == (IMAGE_SIDE, IMAGE_SIDE):
             return array
-        planes = (Image.fromarray(plane) for plane in np.moveaxis(array, 2, 0))
         size = (IMAGE_SIDE, IMAGE_SIDE)
+        if array.shape[2] == 3:
+            return np.asarray(Image.fromarray(array).resize(size, Image.Resampling.BOX))
+        planes = (Image.fromarray(plane) for plane in np.moveaxis(array, 2, 0))
         return np.stack([np.asarray(p.resize(size, Image.Resampling.BOX)) for p in planes], -1)
 
 

@@ -45,7 +45,8 @@ class Slot:
 
     @staticmethod
     def spec_of(env: Any) -> Spec:
-        return Spec.from_spaces(env.observation_space, env.action_space, events=_event_names(env))
+        names = {"events": _event_names(env), "action_names": list(env.metadata.get("actions", ()))}
+        return Spec.from_spaces(env.observation_space, env.action_space, **names)
 
     def reset(self) -> Observation:
         self.episode += 1

@@ -54,6 +54,7 @@ class Spec:
     layout: dict[str, list[int]] = field(default_factory=dict)
     own_plane: int | None = None  # the plane of the board that marks the agent's own cell
     events: list[str] = field(default_factory=list)  # the names of `Step.events`
+    action_names: list[str] = field(default_factory=list)  # of a single choice, if it has any
 
     @classmethod
     def from_spaces(

@@ -1,4 +1,4 @@
-"""Adam with gradient clipping and warm-up, as one call."""
+"""Adam and RMSprop with gradient clipping, each as one call."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -59,3 +59,24 @@ class Optimiser:
         for parameter, moments in self.adam.state.items():
             for name in ("exp_avg", "exp_avg_sq"):
                 moments[name] = torch.empty_like(parameter).copy_(moments[name])
+
+
+class RMSprop:
+    """Divides each gradient by the root of a running mean of its square."""
+
+    def __init__(self, parameters: Iterable[nn.Parameter], clip: float):
+        self.parameters, self.clip = list(parameters), clip
+        self.inner = torch.optim.RMSprop(self.parameters, alpha=0.99, eps=1e-5, foreach=True)
+
+    def step(self, loss: Tensor, lr: float) -> None:
+        self.inner.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
+        self.inner.param_groups[0]["lr"] = lr
+        self.inner.step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"moments": self.inner.state_dict()["state"]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.inner.load_state_dict(self.inner.state_dict() | {"state": state["moments"]})

@@ -17,8 +17,8 @@ from rlnb.runs.settings import setting
 class MAPPOSettings(PPOSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "laptop mpe:*": {
-            "steps": 3_200_000,
-            "eval_every": 320_000,
+            "steps": 1_920_000,
+            "eval_every": 192_000,
             "envs": 256,
             "rollout": 25,
             "lr": 3e-3,
@@ -26,6 +26,7 @@ class MAPPOSettings(PPOSettings):
             "lam": 0.9,
         },
         "laptop pz:mpe2.*": {"envs": 32, "rollout": 25, "discount": 0.95, "lam": 0.9, "lr": 2e-3},
+        "laptop mpe:simple_speaker_listener *": {"steps": 960_000, "eval_every": 96_000},
         "laptop mpe:simple_spread *": {"steps": 6_400_000, "eval_every": 640_000},
         "paper * *": {
             "steps": 10_000_000,

@@ -1,8 +1,10 @@
 """The step that all on-policy methods share: collect, estimate advantages, learn."""
 
 from abc import abstractmethod
+from collections import defaultdict
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from rlnb.envs.base import BatchedEnv, Episode, mean_measures
@@ -36,7 +38,7 @@ class OnPolicyMethod(Method):
     def __init__(self, settings: OnPolicySettings, spec: Spec | None = None):
         super().__init__(settings, spec)
         try:
-            networks = {name: ActorCritic(role, settings) for name, role in self.roles().items()}
+            networks = {name: self.make_network(role) for name, role in self.roles().items()}
         except BadInput:
             self.close()
             raise
@@ -57,6 +59,9 @@ class OnPolicyMethod(Method):
             raise BadInput(f"This task has {len(self.spec.agents)} agents. Use the notebook mappo.")
         return {"agent": Role(self.spec, [0], hide=self.settings.hide)}
 
+    def make_network(self, role: Role) -> ActorCritic:
+        return ActorCritic(role, self.settings)
+
     @abstractmethod
     def learn(self, network: ActorCritic, rollout: Batch, lr: float) -> Metrics:
         """Update on a rollout [T, streams, ...], whose keys `prepare` lists."""
@@ -67,20 +72,37 @@ class OnPolicyMethod(Method):
     # One iteration
 
     def iterate(self) -> dict[str, float]:
+        return self.collect_and_learn(1)
+
+    def collect_and_learn(self, rounds: int) -> dict[str, float]:
+        """Metrics are the means over the rounds."""
         self.start()
+        episodes: list[Episode] = []
+        found: dict[str, list[Tensor]] = defaultdict(list)
+        for done in range(rounds):
+            if done and self.env_steps >= self.settings.steps:
+                break
+            for name, value in self._round(episodes).items():
+                found[name].append(value.detach())
+        means = {name: torch.stack(values).mean().item() for name, values in found.items()}
+        return self.episode_metrics(episodes) | means
+
+    def _round(self, episodes: list[Episode]) -> Metrics:
+        """One rollout and its updates. The episodes that end in it are added to `episodes`."""
         s, lr = self.settings, self.learning_rate()
         self.actor_frozen = self.env_steps < self.actor_from
         left = -((self.env_steps - s.steps) // (s.envs * s.action_repeat))
         decisions = left if 0 < left < s.rollout else s.rollout
-        rollouts, episodes, taken = self.collector.collect(self.env, decisions)
+        rollouts, ended, taken = self.collector.collect(self.env, decisions)
         self.env_steps += taken
-        metrics = self.episode_metrics(episodes)
+        episodes += ended
+        metrics = {}
         for name, network, rollout in zip(self._names, self._networks, rollouts, strict=True):
             if not rollout[ALIVE].any():
                 continue
             learned = self.prepare(network, rollout) | self.learn(network, rollout, lr)
             suffix = f"/{name}" if len(rollouts) > 1 else ""
-            metrics |= {key + suffix: value.item() for key, value in learned.items()}
+            metrics |= {key + suffix: value for key, value in learned.items()}
             # Only now: until here, the policy had to be the very one that collected.
             for body in (None if self.actor_frozen else network.actor.body, network.critic.body):
                 if body and s.normalise:

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,19 +29,35 @@ class Numbers(Normaliser):
         return super().forward(x).clamp_(-10, 10) if self.count else x
 
 
+class Residual(nn.Module):
+    """Without batch normalisation, which would show acting and learning two policies."""
+
+    def __init__(self, channels: int):
+        super().__init__()
+        self.inner, self.outer = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x + self.outer(self.inner(x).relu()) / 4).relu()  # a small start, near the identity
+
+
 class Grid(nn.Module):
     """Convolutions over an image or a board [T, N, height, width, channels], then a read-out."""
 
-    def __init__(self, shape: list[int], s: OnPolicySettings, image: bool, own_plane: int | None):
+    def __init__(self, shape: list[int], s: Any, image: bool, own_plane: int | None):
         super().__init__()
         (planes, height, width), c = shape, s.channels
         if image:
-            layers, c = [nn.Conv2d(planes, c, 8, 4, 2), nn.Conv2d(c, 2 * c, 4, 2, 1)], 2 * c
-            height = width = height // 8
+            sides = pairwise([c, *[2 * c] * (s.image_layers - 1)])
+            layers = [nn.Conv2d(planes, c, 8, 4, 2), *(nn.Conv2d(*io, 4, 2, 1) for io in sides)]
+            height = width = height // 2 ** (s.image_layers + 1)
         else:
             sides = pairwise([planes, *[c] * s.board_layers])
             layers = [nn.Conv2d(inputs, outputs, 3, padding=1) for inputs, outputs in sides]
-        self.layers = nn.Sequential(*(m for layer in layers for m in (layer, nn.ReLU(True))))
+        self.layers, c = nn.Sequential(), layers[-1].out_channels
+        for layer in layers:
+            self.layers.extend([layer, nn.ReLU(True)])
+            if s.net == "resnet" and (layer is not layers[0] or len(layers) == 1):
+                self.layers.append(Residual(layer.out_channels))
         self.memory = None
         if s.net == "convlstm":
             self.memory = recurrent.ConvLSTM(c, s.channels, height, width)
@@ -64,21 +81,22 @@ class Grid(nn.Module):
 class Body(nn.Module):
     """Observations [T, N, ...] -> features [T, N, units]."""
 
-    def __init__(self, sight: Sight, s: OnPolicySettings):
+    def __init__(self, sight: Sight, s: Any):
         super().__init__()
-        self.sight = sight
+        self.sight, self.standardise = sight, s.standardise_images
+        looks = s.net in ("cnn", "convlstm", "resnet", "a2t")
         self.grids = nn.ModuleList(Grid([c, 64, 64], s, True, None) for c in sight.images.values())
         shapes = list(sight.layout.values())
         sizes = [math.prod(shape) for shape in shapes]
         boards = [i for i, shape in enumerate(shapes) if len(shape) == 3]
         self.board: tuple[int, int, list[int]] | None = None
-        if boards and s.net in ("cnn", "convlstm"):
+        if boards and looks:
             shape = shapes[boards[0]]
             self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
             planes_first = shape[2:] + shape[:2] if _planes_last(shape) else shape
             self.grids.append(Grid(planes_first, s, False, sight.own_plane))
-        if s.net in ("cnn", "convlstm") and not self.grids:
-            raise BadInput(f"net = {s.net} needs an image or a board to look at. Use mlp or gru.")
+        if looks and not self.grids:
+            raise BadInput(f"net = {s.net} needs an image or a board to look at. Use PPO's mlp.")
         self.numbers: Numbers | EntityAttention = Numbers(sum(sizes))
         if s.net == "attention":
             if not any(len(shape) == 2 for shape in shapes):
@@ -103,6 +121,8 @@ class Body(nn.Module):
         """The plain numbers, and what each of `grids` looks at."""
         vector = batch[self.sight.prefix + VECTOR]
         grids = [batch[self.sight.prefix + key] / 255 - 0.5 for key in self.sight.images]
+        if self.standardise:
+            grids = [nn.functional.layer_norm(image, image.shape[2:]) for image in grids]
         if self.board:
             start, size, shape = self.board
             board = vector[..., start : start + size].unflatten(-1, shape)
@@ -159,9 +179,9 @@ class Critic(nn.Module):
 class ActorCritic(nn.Module):
     """The networks of one role. A stream's memory is the actor's, then the critic's."""
 
-    def __init__(self, role: Role, s: OnPolicySettings):
+    def __init__(self, role: Role, s: OnPolicySettings, actor: Actor | None = None):
         super().__init__()
-        self.role, self.actor, self.critic = role, Actor(role, s), Critic(role, s)
+        self.role, self.actor, self.critic = role, actor or Actor(role, s), Critic(role, s)
         bodies = self.actor.body, self.critic.body
         self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
         start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_

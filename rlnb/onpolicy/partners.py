@@ -18,9 +18,10 @@ from rlnb.runs.randomness import Randomness
 Partner = dict[str, Any]  # a team's name, the config of its run, and the weights of its networks
 
 
-def policy_of(partner: Partner, spec: Spec, sampled: bool) -> ActorPolicy:
+def policy_of(partner: Partner, spec: Spec) -> ActorPolicy:
+    """It plays as it was scored: greedily, unless its own run says `sampled`."""
     known = {k: v for k, v in partner["config"].items() if k in MAPPOSettings.model_fields}
-    settings = MAPPOSettings.exactly(known | {"sampled": sampled})
+    settings = MAPPOSettings.exactly(known)
     with Randomness(0):  # the first weights are thrown away, and must not cost a run its draws
         networks = [ActorCritic(role, settings) for role in team_roles(spec, settings).values()]
     nn.ModuleList(networks).load_state_dict(partner["weights"])
@@ -45,7 +46,7 @@ class WithPartners(Wrapper):
 
     def invite(self, partners: list[Partner]) -> None:
         self.partners = partners
-        self.policies = [policy_of(partner, self.env.spec, sampled=True) for partner in partners]
+        self.policies = [policy_of(partner, self.env.spec) for partner in partners]
 
     def _learner(self) -> np.ndarray:
         return self.seat[:, None] == np.arange(len(self.spec.agents))

@@ -14,6 +14,7 @@ from rlnb.nn.optimiser import Optimiser
 from rlnb.onpolicy.method import Metrics, OnPolicyMethod, mean_alive
 from rlnb.onpolicy.networks import ActorCritic, Batch
 from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import setting
 
 
@@ -29,8 +30,8 @@ class PPOSettings(OnPolicySettings):
             "entropy": 0,
         },
         "laptop CartPole-v1 hide": {
-            "steps": 400_000,
-            "eval_every": 40_000,
+            "steps": 200_000,
+            "eval_every": 20_000,
             "envs": 32,
             "rollout": 64,
             "epochs": 6,
@@ -40,8 +41,8 @@ class PPOSettings(OnPolicySettings):
             "lam": 0.9,
         },
         "laptop Pendulum-v1": {
-            "steps": 200_000,
-            "eval_every": 20_000,
+            "steps": 120_000,
+            "eval_every": 12_000,
             "discount": 0.95,
             "entropy": 0,
         },
@@ -81,6 +82,8 @@ class PPOSettings(OnPolicySettings):
         "smoke * * *": {"epochs": 2, "minibatches": 2},
     }
 
+    heads: int = setting(4, "Attention heads", ge=1)
+    attention_blocks: int = setting(1, "Rounds of attention", ge=1, le=32)
     epochs: int = setting(10, "Passes over each rollout", ge=1)
     minibatches: int = setting(8, "Updates in one pass", ge=1)
     chunk: int = setting(10, "Decisions that a memory is trained through; 0 is all of them", ge=0)
@@ -90,6 +93,11 @@ class PPOSettings(OnPolicySettings):
     normalise_advantages: bool = setting(True, "Standardise the advantages of each rollout")
     adam_eps: float = setting(1e-5, "Adam's ε", gt=0)
     weight_decay: float = setting(0, "Weight of the pull of all weights towards zero", ge=0)
+
+    def check(self) -> None:
+        super().check()
+        if self.net == "attention" and self.units % self.heads:
+            raise BadInput(f"units = {self.units} must be a multiple of heads = {self.heads}.")
 
 
 class PPO(OnPolicyMethod):

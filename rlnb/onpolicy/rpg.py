@@ -30,26 +30,49 @@ class RPGSettings(MAPPOSettings):
         "* adaptive": {"net": "gru", "share_policy": "all"},
         "* game:* adaptive": {"central_critic": True},
         "laptop game:stag_hunt": {
-            "steps": 384_000,
+            "steps": 320_000,
             "eval_every": 12_800,
             "envs": 128,
             "rollout": 10,
-            "lr": 3e-3,
+            # One slip in fifty makes the stag a bad bet, so noise must die out, and stay out.
+            "lr": 1e-2,
+            "adam_eps": 1e-3,
+            "entropy": 0,
+            "discount": 0.7,
+            "lam": 0.5,
             "minibatches": 2,
             "population": 10,
-            "population_share": 2 / 3,
+            "population_share": 0.8,
         },
-        "laptop game:stag_hunt adaptive": {"steps": 768_000, "population_share": 1 / 3},
+        "laptop game:stag_hunt adaptive": {
+            "steps": 256_000,
+            "eval_every": 25_600,
+            "population_share": 0.4,
+            "population_weights": [[4, 0, 0, 0], [0, 0, 0, 4]] * 2,
+            "lr": 3e-3,
+            "adam_eps": 1e-5,
+            "entropy": 0.01,
+        },
         "laptop game:monster_hunt": _GRID
         | {
-            "steps": 9_600_000,
-            "eval_every": 320_000,
+            "steps": 2_560_000,
+            "eval_every": 128_000,
+            "population_share": 0.75,
+            "share_policy": "all",
+            "shared_body": True,
+            "activation": "relu",
+            "units": 96,
+            "minibatches": 8,
+            "lam": 0.6,
+            "entropy": 0.05,  # or a team settles for waiting in a corner
             "population_weights": [[5, 0, 0], [5, 1, -5], [0, 5, 0], [5, 0, 5]],
         },
+        "laptop game:monster_hunt adaptive": {"shared_body": False},
         "laptop game:escalation": _GRID
         | {
-            "steps": 3_840_000,
-            "eval_every": 160_000,
+            "steps": 896_000,
+            "eval_every": 64_000,
+            "population_share": 0.8,
             "population_weights": [[1, 0], [1, -2], [0, 1], [1, 1]],
         },
         "paper * * *": {
@@ -115,6 +138,12 @@ def _partner(folder: RunFolder) -> Partner:
     return {"name": folder.path.name, "config": folder.config(), "weights": weights}
 
 
+def _exploring(folder: RunFolder) -> float:
+    """The true return of a team's last training episodes. Of equals, the surer one earns more."""
+    rows = folder.read_metrics("train/return")
+    return rows[-1][3] if rows else -np.inf
+
+
 class RPG(MAPPO):
     Settings = RPGSettings
     notebook = "stag_hunt"
@@ -166,7 +195,7 @@ class RPG(MAPPO):
         if isinstance(self.env, WithPartners):
             self.env.invite([_partner(folder) for folder in members.values()])
         else:  # a member's `eval` is of the true game: evaluation drops its weights
-            self.chosen = max(scores, key=scores.__getitem__)
+            self.chosen = max(scores, key=lambda name: (scores[name], _exploring(members[name])))
             self.networks.load_state_dict(_partner(members[self.chosen])["weights"])
             self.actor_from += round(s.warmup_share * self.planned_steps) * (s.method == "rpg")
         return {"population/best_return": max(scores.values())}

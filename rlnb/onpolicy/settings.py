@@ -44,8 +44,8 @@ class OnPolicySettings(Settings):
     shared_body: bool = setting(False, "Actor and critic share all but their last layer")
     channels: int = setting(16, "Channels of the convolutions", ge=1)
     board_layers: int = setting(3, "3×3 convolutions over a board", ge=1, le=32)
-    heads: int = setting(4, "Attention heads", ge=1)
-    attention_blocks: int = setting(1, "Rounds of attention", ge=1, le=32)
+    image_layers: int = setting(2, "Convolutions that shrink an image", ge=1, le=5)
+    standardise_images: bool = setting(False, "Standardise each image by its own mean and spread")
     start_std: float = setting(
         0.6, "The first spread of continuous actions in [-1, 1]", gt=0, le=20
     )
@@ -75,8 +75,6 @@ class OnPolicySettings(Settings):
 
     def check(self) -> None:
         super().check()
-        if self.net == "attention" and self.units % self.heads:
-            raise BadInput(f"units = {self.units} must be a multiple of heads = {self.heads}.")
         if self.critic_warmup and self.shared_body:
             raise BadInput(
                 "With shared_body, training the critic would move the actor too. "

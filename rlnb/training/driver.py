@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
+from rlnb.evaluate import evaluate, random_score
 from rlnb.method import Method
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput, RunFailed, describe
@@ -15,7 +16,6 @@ from rlnb.runs.outcome import measures_of
 from rlnb.runs.progress import CURVE, Progress
 from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
-from rlnb.training.evaluate import evaluate, random_score
 from rlnb.training.identity import code_of, default_folder, identity
 from rlnb.training.members import Members
 from rlnb.training.provenance import provenance
@@ -161,15 +161,16 @@ class _Driver:
     def train_members(self, deadline: float) -> dict[str, float] | None:
         """None if they were stopped, or ran out of time."""
         self.members = members = Members(self.folder, self.method.members())
-        jobs = self.settings.threads
+        jobs = self.method.members_at_once()
         members.train(jobs, lambda: bool(self.stop) or time.monotonic() > deadline, self.report)
         if members.unfinished():
+            self.method.adopt_unfinished(members.folders)
             return None
         self.members, self.saved_at = None, -math.inf
         return self.method.adopt(members.folders)
 
     def steps_done(self) -> int:
-        return self.method.env_steps + (sum(self.members.steps.values()) if self.members else 0)
+        return max(self.method.env_steps, sum(self.members.steps.values()) if self.members else 0)
 
     def finish(self) -> None:
         s, solved = self.settings, self.method.solved()

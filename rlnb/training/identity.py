@@ -123,6 +123,10 @@ def fingerprint(thing: Any) -> str | None:
 
 
 def _environment_code(env: Any) -> str | None:
+    if isinstance(env, str) and env.startswith("doom:"):
+        from rlnb.envs import engine
+
+        return engine.fingerprint(env)
     found = definition(env)
     if not isinstance(env, str) and getattr(env, "__closure__", None) and not is_users(env):
         found = env()  # every PettingZoo module's `parallel_env` has the same name and code

@@ -9,6 +9,7 @@ import pandas as pd
 from rlnb.catalogue import method_of
 from rlnb.envs.make import make_single
 from rlnb.envs.spaces import Spec
+from rlnb.evaluate import evaluate
 from rlnb.method import Method, Policy
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
@@ -16,7 +17,6 @@ from rlnb.runs.folder import MEMBERS, METRIC_COLUMNS, RunFolder
 from rlnb.runs.outcome import outcome_html, outcome_text
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
-from rlnb.training.evaluate import evaluate
 from rlnb.training.identity import fingerprint
 
 

@@ -27,6 +27,12 @@ _HOMES = {
     "population": "populations",
     "phases": "populations",
     "with_partners": "populations",
+    "beside_blind": "doom",
+    "events": "doom",
+    "trust": "doom",
+    "archive_growth": "elites",
+    "elite_map": "elites",
+    "watch_elite": "elites",
 }
 __all__ = list(_HOMES)
 

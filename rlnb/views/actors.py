@@ -11,13 +11,13 @@ from torch import Tensor
 from rlnb.envs.base import CannotRender
 from rlnb.envs.observations import ALIVE, VECTOR, Observation
 from rlnb.envs.spaces import Team
+from rlnb.evaluate import RandomPolicy, evaluate
 from rlnb.method import Policy
 from rlnb.nn.attention import EntityAttention
 from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.onpolicy.acting import blank_memory, one_row
 from rlnb.onpolicy.networks import Batch
 from rlnb.runs.folder import RunFolder
-from rlnb.training.evaluate import RandomPolicy, evaluate
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, Plot, note, panels, plain, steps_axis, table
 from rlnb.views.playing import aside, open_env, shrink

@@ -5,8 +5,8 @@ from contextlib import closing
 import numpy as np
 
 from rlnb.envs.observations import VECTOR
+from rlnb.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
-from rlnb.training.evaluate import evaluate
 from rlnb.training.run import Run
 from rlnb.views.canvas import BLUE, GREY, ORANGE, Plot, panels, plain
 from rlnb.views.playing import VIEW_SEEDS, aside, filtered, open_env, record

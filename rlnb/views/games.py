@@ -21,11 +21,16 @@ from rlnb.views.populations import partners_of
 MOST_BARS = 20
 
 
-def _draw_policy(ax: Any, policy: Any, at: int) -> None:
+def _draw_policy(ax: Any, policy: Any, at: int, names: list[str]) -> None:
     if isinstance(policy, Choices):
         chances = policy.factors[0][:, 0, at].exp().numpy()
         likeliest = np.sort(np.argsort(-chances)[:MOST_BARS])
-        ax.bar(list(map(str, likeliest)), chances[likeliest], color=BLUE)
+        named = 0 < len(names) <= 5
+        labels = [
+            plain(names[i]).lower().replace("_", "\n") if named else str(i) for i in likeliest
+        ]
+        ax.bar(labels, chances[likeliest], color=BLUE)
+        ax.tick_params(axis="x", labelsize=7 if named else 9)
         part = "action" if len(policy.factors) == 1 else "first part of the action"
         ax.set(xlabel=part, ylabel="probability", ylim=(0, 1))
     else:
@@ -51,7 +56,7 @@ def step_through(run: Run, decisions: int = 100) -> ipywidgets.Widget:
             axes[0].imshow(moment.frame)
             axes[0].set_title(f"decision {now.value}", fontsize=10)
             axes[0].axis("off")
-        _draw_policy(axes[-2], moment.policies[index], at)
+        _draw_policy(axes[-2], moment.policies[index], at, method.spec.action_names)
         axes[-2].set_title(f"the actor of {plain(name)}", fontsize=10)
         axes[-1].plot([m.values[index][0, at].item() for m in played], color=BLUE)
         axes[-1].axvline(now.value, color=GREY, linewidth=1)

@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image
 
 from rlnb.envs.base import CannotRender
+from rlnb.evaluate import RandomPolicy
 from rlnb.method import Policy
-from rlnb.training.evaluate import RandomPolicy
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note
 from rlnb.views.playing import aside, open_env, shrink
@@ -53,7 +53,7 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
     )
 
 
-def _film(method: Any, policy: Policy, decisions: int) -> tuple[list[np.ndarray], float]:
+def film(method: Any, policy: Policy, decisions: int) -> tuple[list[np.ndarray], float]:
     """The frames of one episode, and the reward earned in them."""
     frames, earned = [], 0.0
     with aside(), closing(open_env(method)) as env:
@@ -72,7 +72,7 @@ def video(run: Run, decisions: int = 250) -> Html:
     method = run.method()
     try:
         policies = RandomPolicy(method.spec, method.settings), method.policy()
-        (left, chance), (right, ours) = (_film(method, policy, decisions) for policy in policies)
+        (left, chance), (right, ours) = (film(method, policy, decisions) for policy in policies)
     except CannotRender as error:
         return note(f"No video. {error}")
     frames = [

@@ -14,9 +14,9 @@ from rlnb.envs.base import BatchedEnv, CannotRender
 from rlnb.envs.make import make_batch
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec
+from rlnb.evaluate import RandomPolicy
 from rlnb.method import Policy
 from rlnb.runs.randomness import Randomness
-from rlnb.training.evaluate import RandomPolicy
 from rlnb.worldmodel.acting import tensors
 from rlnb.worldmodel.replay import Rows
 

@@ -9,13 +9,13 @@ import numpy as np
 from rlnb.envs.make import make_batch
 from rlnb.envs.observations import VECTOR, Observation
 from rlnb.envs.stag_hunts import HARE, STAG
+from rlnb.evaluate import RandomPolicy
 from rlnb.method import Policy
 from rlnb.onpolicy.basins import chance_of_stag, reaches_stag, slope
 from rlnb.onpolicy.partners import policy_of
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.progress import CURVE
-from rlnb.training.evaluate import RandomPolicy
 from rlnb.training.run import Run
 from rlnb.views.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain, steps_axis, table
 from rlnb.views.playing import VIEW_SEEDS, aside
@@ -119,8 +119,7 @@ def partners_of(run: Run) -> dict[str, Policy]:
     stored = Checkpoints(run.path).load(only=["env"])["env"].get("partners", [])
     with closing(make_batch(method.settings, 1, 0)) as env:
         found: dict[str, Policy] = {
-            f"{one['name']} ({_weights(one['config'])})": policy_of(one, env.spec, sampled=False)
-            for one in stored
+            f"{one['name']} ({_weights(one['config'])})": policy_of(one, env.spec) for one in stored
         }
     for name, member in ({} if stored else run.members).items():
         found[f"{name} ({_weights(member.config)})"] = member.policy()

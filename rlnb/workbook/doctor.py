@@ -45,6 +45,14 @@ def _rendering() -> str:
     return f"MuJoCo draws with {opengl.backend()}"
 
 
+def _doom() -> str:
+    from rlnb.envs import doom, engine
+
+    with doom.Doom("doom:basic") as env:
+        env.reset()
+    return f"the engine runs, with {len(engine.names())} scenarios"
+
+
 def _video() -> str:
     from rlnb.views.movies import encode
 
@@ -73,9 +81,11 @@ _NEEDED = {"torch": _torch, "kernel": _kernel}
 _WANTED = {
     "dm_control": _control,
     "rendering": _rendering,
+    "ViZDoom": _doom,
     "video": _video,
     "GPU": _gpu,
     "Dask": _extra("distributed", "cluster"),
+    "PostgreSQL": _extra("psycopg", "postgres"),
     "TensorBoard": _extra("tensorboard", "tensorboard"),
     "W&B": _extra("wandb", "wandb"),
 }

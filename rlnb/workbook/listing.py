@@ -17,7 +17,7 @@ def _cells(name: str) -> list[dict]:
 
 
 def overview() -> str:
-    from rlnb.envs import dmc
+    from rlnb.envs import dmc, engine
     from rlnb.envs.make import SIMULATORS
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
@@ -31,6 +31,7 @@ def overview() -> str:
         "  gym:my_module:MyEnv-v0          an id that my_module registers",
         "  pz:mpe2.simple_tag_v4           a module with a PettingZoo parallel_env",
         *(f"  {name}" for name in SIMULATORS),
+        f"  {', '.join(engine.names())}, doom:path/to/my.cfg",
     ]
     tasks: dict[str, list[str]] = {}
     with suppress(BadInput):

@@ -8,10 +8,10 @@ from helpers import hash_of, result_of, tiny, train, trained
 from mpe2 import simple_adversary_v3, simple_spread_v4, simple_tag_v4
 
 import rlnb
+from rlnb.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.stop import Stop
 from rlnb.training import driver
-from rlnb.training.evaluate import evaluate
 from rlnb.training.identity import default_folder
 
 COPY, CREW, RECALL = "gym:toys:Copy-v0", "pz:toys", "gym:toys:Recall-v0"

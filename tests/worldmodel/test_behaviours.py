@@ -8,7 +8,7 @@ from helpers import METHODS, tiny, trained
 from torch.testing import assert_close
 
 import rlnb
-from rlnb.training.evaluate import evaluate, random_score
+from rlnb.evaluate import evaluate, random_score
 from rlnb.worldmodel.acting import tensors
 from rlnb.worldmodel.cem import cross_entropy
 from rlnb.worldmodel.dreamer import ActorCritic

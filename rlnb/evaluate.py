@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
-from rlnb.envs.base import mean_measures
+from rlnb.envs.base import Episode, mean_measures
 from rlnb.envs.make import is_batched, locate, make_batch
 from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
@@ -33,17 +34,19 @@ class RandomPolicy(Policy):
 
 
 def side_by_side(settings: Settings) -> int:
+    if str(settings.env).startswith("doom:"):
+        return 1  # an engine takes longer to start than to play an episode
     return 500 if is_batched(locate(settings.env)) else 10
 
 
-def evaluate(
+def play(
     make_policy: Callable[[], Policy],
     settings: Settings,
     episodes: int,
     seed: int,
     between_steps: Callable[[], None] = lambda: None,
-) -> dict[str, float]:
-    """The `eval` entry of a summary. It leaves the global random generators as they were."""
+) -> list[Episode]:
+    """It leaves the global random generators as they were."""
     count = min(episodes, side_by_side(settings))
     # Each environment owes a fixed number: taking the first to end would favour short episodes.
     owed = [len(share) for share in np.array_split(np.arange(episodes), count)]
@@ -58,11 +61,21 @@ def evaluate(
                 if owed[episode.env]:
                     owed[episode.env] -= 1
                     played.append(episode)
+    return played
+
+
+def summarise(played: list[Episode]) -> dict[str, float]:
+    """The `eval` entry of a summary."""
     scores = [episode.score for episode in played]
     spread = {"return_mean": float(np.mean(scores)), "return_std": float(np.std(scores))}
     return spread | {"episodes": len(scores)} | mean_measures(played)
 
 
+def evaluate(*args: Any) -> dict[str, float]:
+    """Takes what `play` takes."""
+    return summarise(play(*args))
+
+
 def random_score(spec: Spec, settings: Settings) -> float:
-    episodes = min(settings.eval_episodes, side_by_side(settings))
+    episodes = min(settings.eval_episodes, max(10, side_by_side(settings)))
     return evaluate(lambda: RandomPolicy(spec, settings), settings, episodes, 0)["return_mean"]

@@ -1,0 +1,102 @@
+"""The settings of A2C and its variants, with what the presets know of Doom."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from pydantic import field_validator
+
+from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.runs.errors import BadInput
+from rlnb.runs.settings import setting
+
+
+class A2CSettings(OnPolicySettings):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "laptop doom:*basic": {
+            "steps": 40_000,
+            "eval_every": 2_000,
+            "curve_episodes": 20,
+            "updates": 5,
+            "rollout": 5,
+            "discount": 0.95,
+        },
+        "laptop doom:defend_the_center": {"steps": 400_000, "eval_every": 40_000},
+        "* doom:deathmatch": {"sampled": True},  # a greedy policy gets stuck on walls
+        "* doom:cig": {"sampled": True},
+        "* acktr": {"lr": 0.25},
+        "* doom:basic": {"source_env": "doom:simpler_basic"},
+        "paper *": {
+            "env_args": {"screen": "320x240", "frames": 1, "combine": True},
+            "steps": 10_000_000,
+            "eval_every": 200_000,
+            "envs": 16,
+            "rollout": 20,
+            "channels": 32,
+            "units": 512,
+            "discount": 0.99,
+            "lr_decay": False,
+            "standardise_images": False,
+            "value_norm": "none",
+            "reward_scale": 0.01,
+        },
+        "paper a2c *": {"lr": 7e-4},
+        "paper doom:de[af]* *": {"reward_scale": 1},
+        "paper doom:deadly_corridor * *": {"reward_scale": 0.01},
+        "paper doom:my_way_home *": {"reward_scale": 1},
+        "smoke * * *": {"steps": 120, "eval_every": 60, "envs": 2, "rollout": 10, "updates": 1},
+        "smoke doom:* * *": {"time_limit": 20},
+    }
+
+    env: Any = setting("doom:basic", "A scenario, a .cfg file after doom:, or any task with images")
+    steps: int = setting(200_000, "Decisions of the whole run", ge=1)
+    envs: int = setting(8, "Engines that collect side by side", ge=1, le=65_536)
+    rollout: int = setting(8, "Decisions of each engine for one update", ge=1)
+    updates: int = setting(25, "Updates in one iteration, whose metrics are averaged", ge=1)
+    eval_every: int = setting(20_000, "Steps between points of the learning curve", ge=1)
+    algo: Literal["a2c", "acktr"] = setting("a2c", "RMSprop, or a natural gradient by K-FAC")
+    net: Literal["cnn", "resnet", "a2t"] = setting(  # type: ignore[assignment]
+        "cnn", "Plain convolutions, residual ones, or attention over earlier policies"
+    )
+    units: int = setting(128, "Width of the fully connected layers", ge=1)
+    layers: int = setting(1, "Fully connected hidden layers", ge=1, le=32)
+    activation: Literal["tanh", "relu", "elu", "silu"] = setting("relu", "Of those layers")
+    shared_body: bool = setting(True, "Actor and critic share all but their last layer")
+    image_layers: int = setting(3, "Convolutions that shrink an image", ge=1, le=5)
+    standardise_images: bool = setting(True, "Standardise each image by its own mean and spread")
+    discount: float = setting(0.97, "γ, per decision", ge=0, le=1)
+    lam: float = setting(1, "λ: 0 trusts the critic at once, 1 only at the end", ge=0, le=1)
+    value_weight: float = setting(0.5, "Weight of the critic's loss", ge=0)
+    reward_scale: float = setting(1, "Training multiplies the game's reward by this", gt=0)
+
+    damping: float = setting(0.01, "ACKTR: what is added to the Fisher matrix's diagonal", gt=0)
+    trust: float = setting(0.001, "ACKTR: κ, the largest squared length of a step", gt=0)
+    refresh: int = setting(10, "ACKTR: updates between eigendecompositions", ge=1)
+
+    sources: list[str] = setting([], "A2T: folders of earlier runs; with none, it trains a pair")
+    source_env: str = setting("", "A2T: the task on which it trains one of them; by default env")
+    source_share: float = setting(0.5, "A2T: share of the steps for that", gt=0, lt=1)
+    base_weight: float = setting(1, "A2T: weight of the base policy's own loss", ge=0)
+
+    reward: Literal["game", "rarity"] = setting("game", "Learn from the game, or from rare events")
+    rarity_window: int = setting(100, "Rarity: episodes over which events are counted", ge=1)
+    rarity_floor: float = setting(0.01, "Rarity: no event counts as rarer than this", gt=0)
+
+    @classmethod
+    def tags(cls, values: Mapping[str, Any]) -> list[str]:
+        return [*super().tags(values), *(str(values[name]) for name in ("algo", "net", "reward"))]
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        if isinstance(given, str) and given.lstrip().startswith("["):
+            return given
+        return list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
+
+    def check(self) -> None:
+        super().check()
+        if self.sources and self.net != "a2t":
+            raise BadInput("Only net = a2t has sources. Set it, or leave sources empty.")
+        if self.start_from and self.net == "a2t":
+            raise BadInput("A2T starts from its sources. Give that run there, not in start_from.")
+        if self.reward == "rarity" and self.reward_weights:
+            raise BadInput("reward = rarity weighs the events itself. Leave reward_weights empty.")
