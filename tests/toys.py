@@ -191,3 +191,34 @@ parallel_env = Crew
 
 for toy in (Copy, Recall, Reach, Choose, Mixed, Blind, Wordy):
     gym.register(f"{toy.__name__}-v0", toy)
+
+
+class Lamp(gym.Env):
+    """One side of a picture is lit. Pressing that side pays; a third button rings a bell."""
+
+    metadata = {"events": ["hit", "miss", "bell"], "actions": ["LEFT", "RIGHT", "BELL"]}
+    metadata |= {"render_modes": []}
+    action_space = spaces.Discrete(3)
+
+    def __init__(self, side=16, flipped=False):
+        self.observation_space = spaces.Box(0, 255, (side, side, 1), np.uint8)
+        self.flipped = flipped
+
+    def look(self):
+        self.lit, picture = int(self.np_random.integers(2)), self.observation_space.low.copy()
+        picture[:, self.lit * 8 : self.lit * 8 + 8] = 200
+        return picture
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.look(), {}
+
+    def step(self, action):
+        self.t += 1
+        event = "bell" if action == 2 else "hit" if action == self.lit ^ self.flipped else "miss"
+        return self.look(), float(event == "hit"), self.t == 4, False, {"events": {event: 1}}
+
+
+gym.register("Lamp-v0", Lamp)
+gym.register("FlippedLamp-v0", Lamp, kwargs={"flipped": True})

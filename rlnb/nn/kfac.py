@@ -64,14 +64,15 @@ class KFAC:
         found = []
         for layer, slope in zip(self.layers, slopes, strict=True):
             x = _inputs(layer, trace[layer][0])
-            g = (slope.movedim(1, -1) if isinstance(layer, nn.Conv2d) else slope).flatten(0, -2)
+            g = slope.movedim(1, -1) if isinstance(layer, nn.Conv2d) else slope
+            g = g.reshape(len(x), -1)
             found.append([x.T @ x / len(x), g.T @ g / len(log_likelihood)])
         self.updates += 1
         share = max(1 - DECAY, 1 / self.updates)  # a plain mean, until there are enough batches
         for kept, new in zip(self.factors, found, strict=False):
             torch._foreach_lerp_(kept, new, share)
         self.factors = self.factors or found
-        if (self.updates - 1) % self.refresh == 0:
+        if self.updates < self.refresh or self.updates % self.refresh == 0:  # at first, all shifts
             self.eigen = [[*_eigen(a), *_eigen(g)] for a, g in self.factors]
 
     @torch.no_grad()

@@ -62,7 +62,7 @@ class A2CSettings(OnPolicySettings):
     activation: Literal["tanh", "relu", "elu", "silu"] = setting("relu", "Of those layers")
     shared_body: bool = setting(True, "Actor and critic share all but their last layer")
     image_layers: int = setting(3, "Convolutions that shrink an image", ge=1, le=5)
-    standardise_images: bool = setting(True, "Standardise each image by its own mean and spread")
+    standardise_images: bool = setting(True, "With normalise, also take the mean image away")
     discount: float = setting(0.97, "γ, per decision", ge=0, le=1)
     lam: float = setting(1, "λ: 0 trusts the critic at once, 1 only at the end", ge=0, le=1)
     value_weight: float = setting(0.5, "Weight of the critic's loss", ge=0)

@@ -27,7 +27,7 @@ class MAPPOSettings(PPOSettings):
         },
         "laptop pz:mpe2.*": {"envs": 32, "rollout": 25, "discount": 0.95, "lam": 0.9, "lr": 2e-3},
         "laptop mpe:simple_speaker_listener *": {"steps": 960_000, "eval_every": 96_000},
-        "laptop mpe:simple_spread *": {"steps": 6_400_000, "eval_every": 640_000},
+        "laptop mpe:simple_spread *": {"steps": 3_200_000, "eval_every": 320_000},
         "paper * *": {
             "steps": 10_000_000,
             "eval_every": 160_000,

@@ -14,7 +14,7 @@ from rlnb.envs.wrappers import Reweighted
 from rlnb.method import Method, Policy, available_bytes
 from rlnb.nn.returns import advantages
 from rlnb.onpolicy.acting import ActorPolicy, Collector
-from rlnb.onpolicy.networks import ActorCritic, Batch
+from rlnb.onpolicy.networks import ActorCritic, Batch, Body
 from rlnb.onpolicy.roles import Role
 from rlnb.onpolicy.settings import OnPolicySettings
 from rlnb.runs.checkpoint import Checkpoints
@@ -104,9 +104,10 @@ class OnPolicyMethod(Method):
             suffix = f"/{name}" if len(rollouts) > 1 else ""
             metrics |= {key + suffix: value for key, value in learned.items()}
             # Only now: until here, the policy had to be the very one that collected.
-            for body in (None if self.actor_frozen else network.actor.body, network.critic.body):
-                if body and s.normalise:
-                    body.update_scales(rollout)
+            for part in [network.actor] * (not self.actor_frozen) + [network.critic]:
+                for body in part.children():
+                    if isinstance(body, Body) and s.normalise:
+                        body.update_scales(rollout)
         return metrics
 
     def learning_rate(self) -> float:

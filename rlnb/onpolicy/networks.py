@@ -60,8 +60,9 @@ class Grid(nn.Module):
                 self.layers.append(Residual(layer.out_channels))
         self.memory = None
         if s.net == "convlstm":
-            self.memory = recurrent.ConvLSTM(c, s.channels, height, width)
-            c += s.channels
+            kept = max(4, s.channels // 3)  # a channel of memory costs as much as four others
+            self.memory = recurrent.ConvLSTM(c, kept, height, width)
+            c += kept
         self.own_plane, self.size = own_plane, c * (height * width if own_plane is None else 2)
 
     def forward(self, grid: Tensor, memory: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,7 +84,9 @@ class Body(nn.Module):
 
     def __init__(self, sight: Sight, s: Any):
         super().__init__()
-        self.sight, self.standardise = sight, s.standardise_images
+        self.sight = sight
+        scaled = sight.images.values() if s.standardise_images else ()
+        self.image_scales = nn.ModuleList(Normaliser(64, 64, c, one_scale=True) for c in scaled)
         looks = s.net in ("cnn", "convlstm", "resnet", "a2t")
         self.grids = nn.ModuleList(Grid([c, 64, 64], s, True, None) for c in sight.images.values())
         shapes = list(sight.layout.values())
@@ -120,9 +123,7 @@ class Body(nn.Module):
     def _read(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
         """The plain numbers, and what each of `grids` looks at."""
         vector = batch[self.sight.prefix + VECTOR]
-        grids = [batch[self.sight.prefix + key] / 255 - 0.5 for key in self.sight.images]
-        if self.standardise:
-            grids = [nn.functional.layer_norm(image, image.shape[2:]) for image in grids]
+        grids = [(batch[self.sight.prefix + key] / 255).sub_(0.5) for key in self.sight.images]
         if self.board:
             start, size, shape = self.board
             board = vector[..., start : start + size].unflatten(-1, shape)
@@ -133,6 +134,10 @@ class Body(nn.Module):
     def update_scales(self, batch: Batch) -> None:
         if self.numbers.size and batch[ALIVE].any():
             self.numbers.update(self._read(batch)[0][batch[ALIVE]])
+        if self.image_scales and batch[ALIVE][-1].any():
+            last = {key: rows[-1:] for key, rows in batch.items()}  # the others are much the same
+            for scale, image in zip(self.image_scales, self._read(last)[1], strict=False):
+                scale.update(image[last[ALIVE]])  # type: ignore[operator]
 
     def forward(self, batch: Batch, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`memory` [N, M] is from before the first row; the one returned is from after the last."""
@@ -141,6 +146,8 @@ class Body(nn.Module):
         if not grids and not self.memory:
             return self.layers(x), memory
         senses, memories = [x], list(memory.split(self.memory_sizes, -1))
+        for index, scale in enumerate(self.image_scales):
+            grids[index] = scale(grids[index])
         for index, grid in enumerate(grids):
             features, memories[index] = self.grids[index](grid, memories[index], first)
             senses.append(features)

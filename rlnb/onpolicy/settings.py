@@ -45,7 +45,7 @@ class OnPolicySettings(Settings):
     channels: int = setting(16, "Channels of the convolutions", ge=1)
     board_layers: int = setting(3, "3×3 convolutions over a board", ge=1, le=32)
     image_layers: int = setting(2, "Convolutions that shrink an image", ge=1, le=5)
-    standardise_images: bool = setting(False, "Standardise each image by its own mean and spread")
+    standardise_images: bool = setting(False, "With normalise, also take the mean image away")
     start_std: float = setting(
         0.6, "The first spread of continuous actions in [-1, 1]", gt=0, le=20
     )

@@ -224,6 +224,7 @@ CHANGES = {
     "clip_range": (1e-5, {}),
 }
 TESTED_ABOVE = {"solved", "solved_episodes", "sampled", "start_from"}
+TESTED_ABOVE |= {"image_layers", "standardise_images"}  # with A2C, on pictures
 OWN = rlnb.MAPPO.Settings.model_fields.keys() - rlnb.PPO.Settings.__mro__[2].model_fields.keys()
 
 

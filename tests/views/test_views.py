@@ -13,8 +13,10 @@ import rlnb
 from rlnb import views
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
+from rlnb.views.canvas import Html
 
 GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
+DOOM_VIEWS = {"beside_blind", "events", "trust", "archive_growth", "elite_map", "watch_elite"}
 ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "play_sokoban"}
 
 
@@ -31,9 +33,8 @@ ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "pl
 )
 def test_every_view_shows_something_for_any_kind_of_task(changes):
     run = train(rlnb.ActorPool, **changes)
-    names = (
-        set(views.__all__) - {"settings_table", "coverage", "narrowing"} - ACTOR_VIEWS - GAME_VIEWS
-    )
+    names = set(views.__all__) - {"settings_table", "coverage", "narrowing"}
+    names -= ACTOR_VIEWS | GAME_VIEWS | DOOM_VIEWS
     for name in [*names, "narrowing"][: len(names) + (run.config.env != "python:Choose")]:
         shown = getattr(views, name)(run)
         bundle = getattr(shown, "_repr_mimebundle_", dict)()
@@ -163,3 +164,23 @@ def test_the_reader_plays_the_partner_that_they_pick():
     for button in (stag, hare, stag):
         button.click()
     assert np.diff(widget.earned, axis=0).tolist() == [[4, 4], [3, -50], [-50, 3]]
+
+
+def test_the_views_of_doom_draw_or_say_why_not():
+    def drawn(run):
+        shown = {name: getattr(views, name)(run) for name in DOOM_VIEWS}
+        return {name for name, view in shown.items() if not isinstance(view, Html)}
+
+    lamp = {"env": "gym:toys:Lamp-v0"}
+    assert drawn(train(rlnb.A2C, net="a2t", **lamp)) == {"beside_blind", "events", "trust"}
+    assert drawn(train(rlnb.A2C, steps=1, **lamp)) == {"beside_blind"}
+    alone = {"agents": 1, "rarity_from": "all", "niches": 50, "sampled": True, "eval_every": 999}
+    run = train(rlnb.QD, env="doom:basic", envs=1, **alone)
+    assert drawn(run) == DOOM_VIEWS - {"events", "trust"}
+    assert len(views.events(run.members["agent-0"]).axes) == 2
+    widget = views.watch_elite(run)
+    (pick, play, _), pictures = widget.children[0].children, {bytes(widget.image.value)}
+    for control in (pick, play):
+        control.value = 1
+        pictures.add(bytes(widget.image.value))
+    assert len(pictures) == 3
