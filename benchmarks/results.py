@@ -6,6 +6,8 @@ import statistics
 import sys
 from pathlib import Path
 
+from doom_tables import doom_notes
+
 import rlnb
 from rlnb import views
 from rlnb.cli import main
@@ -41,6 +43,8 @@ TARGETS = {
     "stag_hunt_iterated": {"method=rpg": (38, None)},
     "stag_hunt_monster": {"RPG, listed weights": (90, None)},
     "stag_hunt_escalation": {"RPG, listed weights": (40, None)},
+    "doom_basic": dict.fromkeys(["A2C", "ACKTR", "ResNet"], (76, None)),
+    "doom_defend": {"doom_a2c": (14, None)},
     "mappo_particles": {
         "mpe:simple_spread": (-8.5, 10_000_000),
         "mpe:simple_reference": (-10, 10_000_000),
@@ -123,6 +127,8 @@ def section(name: str, folder: Path) -> str:
     for run in runs:
         if any(measure.startswith("return/") for measure in run.summary["eval"]):
             table += aside(run, views.against_random)
+    if runs[0].task.startswith("doom:"):
+        table += doom_notes(groups)
     if runs[0].config.get("method") == "adaptive":
         table = as_markdown([ADAPTIVE, *map(adaptive_row, groups.values())])
     return (

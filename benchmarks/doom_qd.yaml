@@ -1,0 +1,3 @@
+# Two agents, and so two cores.
+notebook: doom_qd
+grid: {seed: [0]}

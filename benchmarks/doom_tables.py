@@ -1,0 +1,62 @@
+"""What the results say of Doom runs beyond their scores."""
+
+import math
+import statistics
+
+import rlnb
+from rlnb.evaluate import RandomPolicy, evaluate
+from rlnb.onpolicy.blind import best_blind
+from rlnb.views.tables import as_markdown
+
+EPISODES = 100
+REPLAYS = 30  # episodes for each elite
+
+
+def steps_to(score: float, run) -> float:
+    """Steps on its own task until the curve first gets there. A2T's sources had another."""
+    borrowed = sum(m.summary["env_steps"] for m in rlnb.load(run.path).members.values())
+    return next((steps - borrowed for steps, _, found in run.curve if found >= score), math.inf)
+
+
+def speeds(groups: dict) -> str:
+    rows = [["Run", "Steps to 70, each seed", "Median", "Last attention: trained, untrained, base"]]
+    for (variant, _), runs in groups.items():
+        steps = [steps_to(70, run) for run in runs]
+        last = [rlnb.load(run.path).metrics.groupby("name").value.last() for run in runs]
+        shares = (
+            x.reindex([f"attention/{n}" for n in ("source 1", "source 2", "base")]) for x in last
+        )
+        attention = "; ".join(", ".join(f"{w:.2f}" for w in x) for x in shares if x.notna().all())
+        each = [f"{n:,.0f}".replace("inf", "never") for n in (*steps, statistics.median(steps))]
+        rows.append([variant, "; ".join(each[:-1]), each[-1], attention])
+    return as_markdown(rows)
+
+
+def replays(run) -> str:
+    rows = [["Elite", "Fitness: record, replay", "Events: record, replay"]]
+    for elite in rlnb.elites(run):
+        again = evaluate(elite.policy, run.method().settings, REPLAYS, 0)
+        pairs = {name: (count, again[f"events/{name}"]) for name, count in elite.events.items()}
+        events = "; ".join(f"{k} {a:.1f}, {b:.1f}" for k, (a, b) in pairs.items() if a or b)
+        rows.append([str(elite.id), f"{elite.fitness:.1f}, {again['return_mean']:.1f}", events])
+    return as_markdown(rows)
+
+
+def doom_notes(groups: dict) -> str:
+    run = rlnb.load(next(iter(groups.values()))[0].path)
+    method = run.method()
+    s, blind = method.settings, best_blind(method.settings, EPISODES // 2)
+    chance = evaluate(lambda: RandomPolicy(method.spec, s), s, EPISODES, 0)
+    text = (
+        f"Over {EPISODES} episodes, random actions score {chance['return_mean']:.1f}. The best "
+        f"blind policy ({blind.habit}) scores {blind.score:.1f} over {EPISODES // 2}.\n"
+    )
+    if s.env == "doom:basic":
+        return f"\n{speeds(groups)}\n{text}"
+    if isinstance(method, rlnb.QD):
+        return f"\n{replays(run)}\n{text}"
+    scores = {variant: runs[0].summary["eval"] for (variant, _), runs in groups.items()}
+    kinds = (
+        f"{k} {v['info/kinds_of_event']:.2f}" for k, v in (scores | {"random": chance}).items()
+    )
+    return f"\n{text}Kinds of event in an episode of seed 0: {'; '.join(kinds)}.\n"
