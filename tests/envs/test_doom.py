@@ -44,6 +44,7 @@ def traces(processes):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", engine.names())
 def test_every_scenario_plays_and_repeats_from_its_seed(name, tmp_path):
     with Doom(name) as env:

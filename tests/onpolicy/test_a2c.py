@@ -32,6 +32,7 @@ def test_it_learns_from_the_picture(changes):
     assert evaluate(learner.policy, learner.settings, 10, 0)["return_mean"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
