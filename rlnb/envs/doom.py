@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import gymnasium as gym
@@ -112,7 +112,7 @@ class Doom(gym.Env[Any, Any]):
         shape = game.get_screen_height(), game.get_screen_width(), self.frames or 3
         self.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
         self.action_space = gym.spaces.Discrete(len(self.presses))
-        moves = ["+".join(np.compress(row, self.buttons)) or "NOTHING" for row in self.presses]
+        moves = ["+".join(compress(self.buttons, row)) or "NOTHING" for row in self.presses]
         self.metadata = {"render_modes": ["rgb_array"], "events": EVENTS, "actions": moves}
         self.screen, self.stack = np.zeros((*shape[:2], 3), np.uint8), np.zeros(shape, np.uint8)
         self.engine, self.game = Engine(game), game

@@ -2,7 +2,7 @@
 short rollout. ACKTR changes the step, A2T the policy, and Rarity of Events the reward."""
 
 from contextlib import closing
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ from rlnb.runs.folder import RunFolder
 
 
 class A2C(OnPolicyMethod):
-    Settings = A2CSettings
+    Settings: ClassVar[type[A2CSettings]] = A2CSettings
     notebook = "doom_a2c"
 
     def __init__(self, settings: A2CSettings, spec: Spec | None = None):

@@ -99,7 +99,7 @@ class Archive:
 
     def _living(self, connection: Connection) -> Sequence[Any]:
         columns = offers.c["id", "agent", "step", "fitness", "length", "counts"]
-        query = select(columns).where(self._own, offers.c.status == ELITE)
+        query = select(*columns).where(self._own, offers.c.status == ELITE)
         return connection.execute(query.order_by(offers.c.id)).all()
 
     def elites(self) -> Sequence[Any]:

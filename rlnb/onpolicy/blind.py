@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import product
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ class Blind(NamedTuple):
 def habits(buttons: list[str]) -> Iterator[Habit]:
     """Every set of buttons held for good, and each again with its turn on even steps only."""
     for pressed in product((0, 1), repeat=len(buttons)):
-        held = frozenset(np.compress(pressed, buttons).tolist())
+        held = frozenset(compress(buttons, pressed))
         if not any(held >= set(pair) for pair in OPPOSITES):
             yield held, held
             if (straight := held - set(OPPOSITES[0])) != held and straight:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -33,7 +34,7 @@ def mean_alive(x: Tensor, batch: Batch) -> Tensor:
 class OnPolicyMethod(Method):
     """A subclass says how one network should `learn` from its rollout."""
 
-    Settings = OnPolicySettings
+    Settings: ClassVar[type[OnPolicySettings]] = OnPolicySettings
 
     def __init__(self, settings: OnPolicySettings, spec: Spec | None = None):
         super().__init__(settings, spec)
@@ -96,7 +97,7 @@ class OnPolicyMethod(Method):
         rollouts, ended, taken = self.collector.collect(self.env, decisions)
         self.env_steps += taken
         episodes += ended
-        metrics = {}
+        metrics: Metrics = {}
         for name, network, rollout in zip(self._names, self._networks, rollouts, strict=True):
             if not rollout[ALIVE].any():
                 continue

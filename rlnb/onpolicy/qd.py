@@ -39,7 +39,7 @@ class QDSettings(A2CSettings):
     steps: int = setting(600_000, "Decisions of all agents together", ge=1)
     eval_every: int = setting(100_000, "Steps between points of an agent's learning curve", ge=1)
     reward: Literal["game", "rarity"] = setting("rarity", "Learn from the game, or from rarity")
-    net: Literal["cnn", "resnet"] = setting("cnn", "Plain convolutions, or residual ones")  # type: ignore[assignment]
+    net: Literal["cnn", "resnet"] = setting("cnn", "Plain convolutions, or residual ones")
     agents: int = setting(2, "Agents on this machine, each a process", ge=1, le=256)
     agent: int | None = setting(None, "Which of them this run is; rlnb sets it for members", ge=0)
     archive: str = setting("", "A database URL; by default SQLite in the run folder")

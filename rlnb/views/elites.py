@@ -84,7 +84,8 @@ def watch_elite(run: Run, decisions: int = 250) -> ipywidgets.Widget | Html:
     """Pick an elite, and play one of its episodes beside its record."""
     if not (found := _elites(run)):
         return note(EMPTY)
-    method, frames = run.method(), []
+    method = run.method()
+    frames: list[np.ndarray] = []
     options = [(f"{e.id}: fitness {e.fitness:.3g}", index) for index, e in enumerate(found)]
     pick = ipywidgets.Dropdown(options=options, description="elite")
     now, play = ipywidgets.IntSlider(description="decision"), ipywidgets.Play(interval=200)
