@@ -47,7 +47,7 @@ def events(run: Run) -> Plot | Html:
     counts = {name: line for name, line in _lines(run, "train/events/").items() if line[1].any()}
     if not counts:
         return note("No event has happened in a finished training episode.")
-    usual = _lines(run, "rarity/")
+    usual = {name: line for name, line in _lines(run, "rarity/").items() if name in counts}
     plot, axes = panels("Events against environment steps", 1 + bool(usual), height=3.2)
     for index, (name, line) in enumerate(counts.items()):
         style: Any = {"color": f"C{index % 10}", "linestyle": STYLES[index // 10 % 3]}

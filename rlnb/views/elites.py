@@ -99,8 +99,9 @@ def watch_elite(run: Run, decisions: int = 250) -> ipywidgets.Widget | Html:
         left.set_title(f"elite {elite.id}, decision {now.value}", fontsize=10)
         left.axis("off")
         seen = [name for name in elite.events if any(e.events[name] for e in found)]
+        seen = seen or list(elite.events)
         right.barh(list(map(plain, seen)), [elite.events[name] for name in seen], color=BLUE)
-        right.set(xlabel="times in an episode, by its record")
+        right.set(xlabel="times in an episode, by its record", xlim=(0, None))
         widget.image.value = plot.png()
 
     def choose(_: object = None) -> None:
