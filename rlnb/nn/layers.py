@@ -1,5 +1,6 @@
 """Fully connected networks, alone or as a stack of independent copies."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -25,7 +26,8 @@ class Tanh(nn.Module):
         return _Tanh.apply(x) if x.is_cpu and x.numel() > 8192 else x.tanh()
 
 
-ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}
+ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}
+ACTIVATIONS["leaky_relu"] = partial(nn.LeakyReLU, 0.2)
 
 
 class StackedLinear(nn.Module):

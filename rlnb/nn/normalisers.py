@@ -39,6 +39,39 @@ class Normaliser(nn.Module):
         return x * self.std + self.mean
 
 
+class Whitener(nn.Module):
+    """Takes the mean image away, and gives every mix of channels the same spread.
+
+    Colours mostly rise and fall together, so this makes a small thing of an odd colour stand out.
+    """
+
+    count: Tensor
+    mean: Tensor
+    covariance: Tensor
+    matrix: Tensor
+
+    def __init__(self, side: int, channels: int, least_std: float = 5e-3):
+        super().__init__()
+        self.least_std = least_std
+        self.register_buffer("count", torch.zeros((), dtype=torch.long))
+        self.register_buffer("mean", torch.zeros(side, side, channels))
+        self.register_buffer("covariance", torch.zeros(channels, channels))
+        self.register_buffer("matrix", torch.eye(channels))
+
+    def update(self, images: Tensor) -> None:
+        """Take in `images` [N, side, side, channels]."""
+        self.count += len(images)
+        share, before = len(images) / self.count, images - self.mean
+        self.mean += share * before.mean(0)
+        pixels, after = before.flatten(0, 2), (images - self.mean).flatten(0, 2)
+        self.covariance.lerp_(pixels.T @ after / len(pixels), share)
+        variances, axes = torch.linalg.eigh(self.covariance)
+        self.matrix.copy_(axes * variances.clamp(min=self.least_std**2).rsqrt() @ axes.T)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) @ self.matrix
+
+
 class ValueHead(nn.Linear):
     """Features [..., F] -> values [...] in standard units. `returns.undo` gives the task's."""
 

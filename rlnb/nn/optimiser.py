@@ -62,21 +62,28 @@ class Optimiser:
 
 
 class RMSprop:
-    """Divides each gradient by the root of a running mean of its square."""
+    """Divides each gradient by the root of a running mean of its square.
+
+    That mean starts at zero, which is corrected for as in Adam. Otherwise the first steps would be
+    ten times too long, and kill ReLU units for good.
+    """
 
     def __init__(self, parameters: Iterable[nn.Parameter], clip: float):
         self.parameters, self.clip = list(parameters), clip
         self.inner = torch.optim.RMSprop(self.parameters, alpha=0.99, eps=1e-5, foreach=True)
+        self.steps = 0
 
     def step(self, loss: Tensor, lr: float) -> None:
         self.inner.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
-        self.inner.param_groups[0]["lr"] = lr
+        self.steps += 1
+        self.inner.param_groups[0]["lr"] = lr * (1 - 0.99**self.steps) ** 0.5
         self.inner.step()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"moments": self.inner.state_dict()["state"]}
+        return {"steps": self.steps, "moments": self.inner.state_dict()["state"]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
         self.inner.load_state_dict(self.inner.state_dict() | {"state": state["moments"]})

@@ -37,6 +37,7 @@ class A2CSettings(OnPolicySettings):
             "units": 512,
             "discount": 0.99,
             "lr_decay": False,
+            "value_weight": 0.5,
             "standardise_images": False,
             "value_norm": "none",
             "reward_scale": 0.01,
@@ -64,10 +65,10 @@ class A2CSettings(OnPolicySettings):
     activation: Literal["tanh", "relu", "elu", "silu"] = setting("relu", "Of those layers")
     shared_body: bool = setting(True, "Actor and critic share all but their last layer")
     image_layers: int = setting(3, "Convolutions that shrink an image", ge=1, le=5)
-    standardise_images: bool = setting(True, "With normalise, also take the mean image away")
+    standardise_images: bool = setting(True, "With normalise, also whiten the colours of images")
     discount: float = setting(0.97, "γ, per decision", ge=0, le=1)
     lam: float = setting(1, "λ: 0 trusts the critic at once, 1 only at the end", ge=0, le=1)
-    value_weight: float = setting(0.5, "Weight of the critic's loss", ge=0)
+    value_weight: float = setting(0.25, "Weight of the critic's loss", ge=0)
     reward_scale: float = setting(1, "Training multiplies the game's reward by this", gt=0)
 
     damping: float = setting(0.01, "ACKTR: what is added to the Fisher matrix's diagonal", gt=0)

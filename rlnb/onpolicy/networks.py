@@ -12,7 +12,7 @@ from rlnb.nn import recurrent
 from rlnb.nn.attention import EntityAttention
 from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.nn.layers import ACTIVATIONS
-from rlnb.nn.normalisers import Normaliser, ValueHead
+from rlnb.nn.normalisers import Normaliser, ValueHead, Whitener
 from rlnb.onpolicy.roles import Role, Sight
 from rlnb.onpolicy.settings import OnPolicySettings
 from rlnb.runs.errors import BadInput
@@ -86,7 +86,7 @@ class Body(nn.Module):
         super().__init__()
         self.sight = sight
         scaled = sight.images.values() if s.standardise_images else ()
-        self.image_scales = nn.ModuleList(Normaliser(64, 64, c, one_scale=True) for c in scaled)
+        self.image_scales = nn.ModuleList(Whitener(64, c) for c in scaled)
         looks = s.net in ("cnn", "convlstm", "resnet", "a2t")
         self.grids = nn.ModuleList(Grid([c, 64, 64], s, True, None) for c in sight.images.values())
         shapes = list(sight.layout.values())

@@ -132,7 +132,7 @@ CHANGES = {
     "reward_scale": (0.1, {"value_norm": "none"}),
     "damping": (1, ACKTR),
     "trust": (1e-6, ACKTR),
-    "refresh": (1, ACKTR),
+    "refresh": (3, ACKTR),
     "rarity_window": (1, RARITY),
     "rarity_floor": (2, RARITY),
     "image_layers": (2, {}),
