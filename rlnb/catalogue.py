@@ -14,6 +14,7 @@ METHODS = {
     "ppo": ("rlnb.onpolicy.ppo", "PPO"),
     "mappo": ("rlnb.onpolicy.mappo", "MAPPO"),
     "stag_hunt": ("rlnb.onpolicy.rpg", "RPG"),
+    "curriculum": ("rlnb.onpolicy.curriculum", "Curriculum"),
     "doom_a2c": ("rlnb.onpolicy.a2c", "A2C"),
     "doom_qd": ("rlnb.onpolicy.qd", "QD"),
 }

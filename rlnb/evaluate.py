@@ -34,7 +34,7 @@ class RandomPolicy(Policy):
 
 
 def side_by_side(settings: Settings) -> int:
-    if str(settings.env).startswith("doom:"):
+    if str(settings.env).startswith(("doom:", "smac:")):
         return 1  # an engine takes longer to start than to play an episode
     return 500 if is_batched(locate(settings.env)) else 10
 

@@ -12,6 +12,8 @@ import psutil
 import rlnb
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.stop import Stop
+from rlnb.training import driver
 
 ROOT = Path(__file__).parents[1]
 TOY = "gym:toys:Reach-v0"
@@ -51,6 +53,21 @@ def result_of(folder):
 def train(method=None, /, **changes):
     method = method or rlnb.Dreamer
     return rlnb.train(method, tiny(method, **changes))
+
+
+def resumes_bit_for_bit(method, recwarn, /, **changes):
+    whole = train(method, out="whole", **changes)
+    for goal in (0.3, 0.6, 2):
+        reached = [0.0]
+        driver.train(
+            method,
+            tiny(method, out="broken", **changes),
+            Stop(lambda: reached[-1] > goal),  # noqa: B023
+            lambda progress, _: reached.append(progress.env_steps / progress.steps),  # noqa: B023
+        )
+        assert (rlnb.load("broken").summary["status"] == "finished") == (goal > 1)
+    assert result_of("whole") == result_of("broken") and whole.evaluate() == whole.summary["eval"]
+    assert not [w for w in recwarn if "repeat itself" in str(w.message)]
 
 
 def flags(**parameters):

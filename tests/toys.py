@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+import rlnb
+
 
 class Reach(gym.Env):
     """Move a point on a line to the middle, and keep it there. Faults can be ordered by name."""
@@ -222,3 +224,28 @@ class Lamp(gym.Env):
 
 gym.register("Lamp-v0", Lamp)
 gym.register("FlippedLamp-v0", Lamp, kwargs={"flipped": True})
+
+
+class Walk(gym.Env):
+    """Only the middle of a long line pays. It can start anywhere, as a user's own task would."""
+
+    observation_space, action_space = spaces.Box(-50, 50, (1,)), spaces.Discrete(2)
+
+    def __init__(self, low=(-20,), says="is_success"):
+        self.says = says
+        self.starts = rlnb.Starts(
+            low, [20], lambda count, random: random.uniform(-2, 2, (count, 1))
+        )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x, self.t = options["start"][0] if options else self.np_random.uniform(-20, 20), 0
+        return np.float32([self.x]), {}
+
+    def step(self, action):
+        self.x, self.t = self.x + 2 * action - 1, self.t + 1
+        home = abs(self.x) < 0.6
+        return np.float32([self.x]), float(home), home, self.t >= 24, {self.says: home}
+
+
+gym.register("Walk-v0", Walk)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec
+from rlnb.envs.starts import Starts
 
 
 class CannotRender(RuntimeError):
@@ -50,6 +51,9 @@ class BatchedEnv(ABC):
     """
 
     spec: Spec
+    starts: Starts | None = (
+        None  # with it and `start`, a curriculum can choose where episodes begin
+    )
 
     def __init__(self, count: int, seed: int):
         self.count, self.seed = count, seed
@@ -69,6 +73,10 @@ class BatchedEnv(ABC):
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> bool | None:
         """Carry on from `state`. Return False if that failed and a `reset` is needed."""
+
+    def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
+        """Begin new episodes in these environments, from `starts` [worlds, D]. Observe them all."""
+        raise NotImplementedError(f"{type(self).__name__} has starts, but no start method")
 
     def render(self) -> np.ndarray:
         """A picture [height, width, 3] of the first environment."""

@@ -82,10 +82,16 @@ class GymBatch(BatchedEnv):
             else:
                 self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
                 self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
+            self.starts = getattr(getattr(envs[0][1], "unwrapped", envs[0][1]), "starts", None)
             on_failure.pop_all()
 
     def reset(self) -> Observation:
         return stack([slot.reset() for slot in self.slots])
+
+    def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
+        for index, start in zip(worlds, starts, strict=True):
+            self.slots[index].reset(start)
+        return stack([slot.obs for slot in self.slots])
 
     def step(self, actions: np.ndarray) -> Step:
         outcomes = [slot.step(own) for slot, own in zip(self.slots, actions, strict=True)]

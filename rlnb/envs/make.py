@@ -23,15 +23,20 @@ from rlnb.envs.workers import WorkerBatch
 from rlnb.runs.errors import BadInput, describe, nearest
 from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name, is_team
 
+BATTLES = ["3m", "8m", "25m", "2s3z", "3s5z", "5m_vs_6m", "10m_vs_11m", "27m_vs_30m", "3s_vs_5z"]
+BATTLES += ["3s5z_vs_3s6z", "6h_vs_8z"]
 SIMULATORS = {
     "mpe:simple_spread": "particles:Spread",
     "mpe:simple_reference": "particles:Reference",
     "mpe:simple_speaker_listener": "particles:SpeakerListener",
+    "mpe:sparse_spread": "particles:SparseSpread",
     "game:stag_hunt": "stag_hunts:StagHunt",
     "game:monster_hunt": "stag_hunts:MonsterHunt",
     "game:escalation": "stag_hunts:Escalation",
     "game:sokoban": "sokoban:Sokoban",
-}
+    "boxes:lock": "boxes:Lock",
+    "boxes:blueprint": "boxes:Blueprint",
+} | {f"battle:{name}": "battles:Battle" for name in BATTLES}
 
 
 def _import(module: str, env: str) -> ModuleType:
@@ -53,11 +58,13 @@ def locate(env: Any) -> Any:
 
     A spec, unlike an id registered in a notebook cell, means the same in a worker process.
     """
-    if not isinstance(env, str) or env.startswith(("dmc:", "doom:")):
+    if not isinstance(env, str) or env.startswith(("dmc:", "doom:", "smac:")):
         return env
     if env in SIMULATORS:
         module, name = SIMULATORS[env].split(":")
         return getattr(importlib.import_module(f"rlnb.envs.{module}"), name)
+    if env.startswith("battle:"):
+        raise BadInput(f"Unknown map in {env!r}. Choose one of {', '.join(BATTLES)}.")
     if env.startswith("pz:"):
         if not hasattr(found := _import(env.removeprefix("pz:"), env), "parallel_env"):
             raise BadInput(f"{env!r} has no parallel_env. Name one like pz:mpe2.simple_tag_v4.")
@@ -133,6 +140,10 @@ class Recipe:
             from rlnb.envs.doom import Doom
 
             return Doom(self.source, **arguments)
+        if isinstance(self.source, str) and self.source.startswith("smac:"):
+            from rlnb.envs.smac import SMAC
+
+            return SMAC(self.source, **arguments)
         if isinstance(self.source, str):
             side = {"side": IMAGE_SIDE} if self.pixels else {}
             return dmc.ControlEnv(self.source, **side | arguments)
@@ -173,7 +184,9 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
                     "A batched simulator steps and observes by itself: leave action_repeat, "
                     "workers and obs at their defaults, and give it options through env_args."
                 )
-            env = recipe.source(count, seed, **settings.env_args)
+            family, _, map_name = str(settings.env).partition(":")
+            named = [map_name] if family == "battle" else []
+            env = recipe.source(count, seed, *named, **settings.env_args)
             if isinstance(env, Simulator):
                 env.time_limit = min(env.time_limit, settings.time_limit)
             return env

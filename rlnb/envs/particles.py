@@ -12,6 +12,7 @@ from rlnb.envs.observations import VECTOR, Observation
 from rlnb.envs.simulator import Simulator, whole_number
 from rlnb.envs.sketch import BLUE, DARK, GREEN, ORANGE, Sketch
 from rlnb.envs.spaces import Spec, Team
+from rlnb.envs.starts import plane_starts
 
 PUSHES = 5 * np.array([0, -1, 1, -1j, 1j])
 COLOURS = (ORANGE, GREEN, BLUE)
@@ -57,7 +58,7 @@ class Particles(Simulator):
 class Spread(Particles):
     """Cover every landmark, without bumping into each other."""
 
-    radius = 0.15
+    radius, field = 0.15, 1
 
     def __init__(self, count: int, seed: int, agents: int = 3):
         n = whole_number("agents", agents, 1, 200)
@@ -96,13 +97,67 @@ class Spread(Particles):
         return {"cover_rate": (self.nearest_agent() < 0.1).mean(1)}
 
     def render(self) -> np.ndarray:
-        sketch = Sketch(0, 3)
+        sketch = Sketch(0, 2 * self.field + 1)
         for index, at in enumerate(self.position[0]):
             sketch.disc(at, self.radius, BLUE)
-            sketch.text(at + 0.23j, str(index), BLUE)
+            sketch.text(at + 1j * (self.radius + 0.08 * self.field), str(index), BLUE)
         for at in self.landmarks[0]:
             sketch.disc(at, 0.05, DARK)
         return sketch.picture()
+
+
+class SparseSpread(Spread):
+    """A wide field, and no reward until every landmark is covered at once (Chen et al., 2021)."""
+
+    time_limit, radius, field, covers = 70, 0.1, 3, 0.15
+    world = (*Particles.world, "lately")
+
+    def __init__(self, count: int, seed: int, agents: int = 2):
+        super().__init__(count, seed, agents)
+        layout = {"self": [4], "landmark": [agents, 3], "agent": [agents - 1, 2]}
+        self.spec = Team.of(dict.fromkeys(self.spec.members, _agent(layout, 5)))  # type: ignore[attr-defined]
+        self.lately = np.zeros((count, 5))  # the share covered in each of the last steps
+        kinds = np.arange(2 * agents) < agents  # a start is the agents, then the landmarks
+        gaps = 2 * self.radius * (kinds[:, None] == kinds)
+        self.starts = plane_starts(np.full(2 * agents, float(self.field)), gaps, self._easy)
+
+    def _easy(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """The landmarks lie close together, with an agent on each."""
+        agents = len(self.others)
+        marks = random.uniform(-0.3, 0.3, (count, agents, 2)) * max(1, agents**0.5 / 2)
+        on_them = random.permuted(np.tile(np.arange(agents), (count, 1)), axis=1)[..., None]
+        movers = np.take_along_axis(marks, on_them, 1) + random.uniform(-0.01, 0.01, marks.shape)
+        return np.hstack([movers, marks]).reshape(count, -1)
+
+    def restart(self, worlds: np.ndarray) -> None:
+        size = len(worlds), 4 * len(self.others)
+        self.arrange(worlds, self.random.uniform(-self.field, self.field, size))
+
+    def arrange(self, worlds: np.ndarray, starts: np.ndarray) -> None:
+        self.position[worlds], self.landmarks[worlds] = np.hsplit(starts.view(complex), 2)
+        self.velocity[worlds], self.lately[worlds] = 0, 0
+
+    def covered(self) -> np.ndarray:
+        return self.nearest_agent() < self.covers
+
+    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.move(PUSHES[actions] + self.contact())
+        share, bumps = self.covered().mean(1), (np.abs(self.to_others()) < 2 * self.radius).any(2)
+        self.lately[np.arange(self.count), self.time % 5] = share
+        return 0.4 * (share == 1)[:, None] - 0.1 * bumps, np.zeros(self.count, bool)
+
+    def observe(self) -> Observation:
+        marks = np.empty((*self.position.shape, len(self.others), 3), np.float32)
+        marks[..., 0], marks[..., 1:] = (
+            self.covered()[:, None],
+            _pairs(self.to_landmarks()[..., None]),
+        )
+        own = _pairs(self.velocity[..., None], self.position[..., None])
+        parts = own, marks.reshape(*own.shape[:2], -1), _pairs(self.to_others())
+        return {VECTOR: np.concatenate(parts, -1)}
+
+    def measures(self) -> dict[str, np.ndarray]:
+        return {"cover_rate": self.lately.mean(1), "success_rate": (self.lately == 1).mean(1)}
 
 
 class _Talk(Particles):

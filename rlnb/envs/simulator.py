@@ -43,6 +43,10 @@ class Simulator(BatchedEnv):
     def observe(self) -> Observation:
         """New arrays [envs, agents, ...]."""
 
+    def arrange(self, worlds: np.ndarray, starts: np.ndarray) -> None:
+        """As `restart`, but from `starts` [worlds, D]. Only a task that has `starts` needs it."""
+        raise NotImplementedError
+
     def measures(self) -> dict[str, np.ndarray]:
         """The task's own measures [envs], which are read when an episode ends."""
         return {}
@@ -53,6 +57,11 @@ class Simulator(BatchedEnv):
     def _begin(self, worlds: np.ndarray) -> Observation:
         self.time[worlds], self.returns[worlds] = 0, 0
         self.restart(worlds)
+        return self.observe()
+
+    def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
+        self.time[worlds], self.returns[worlds] = 0, 0
+        self.arrange(worlds, starts)
         return self.observe()
 
     def step(self, actions: np.ndarray) -> Step:
@@ -87,3 +96,34 @@ class Simulator(BatchedEnv):
         """A view that a checkpoint can hold: those have no complex numbers."""
         array = getattr(self, name)
         return array.view(float) if np.iscomplexobj(array) else array
+
+
+class Counting(Simulator):
+    """Its reward is `weights` times counts of `events`. `world` has to name `counts`."""
+
+    events: tuple[str, ...]
+    weights: tuple[float, ...]
+
+    def __init__(self, count: int, seed: int):
+        super().__init__(count, seed)
+        self.counts = np.zeros((*self.returns.shape, len(self.events)))
+
+    @abstractmethod
+    def play(self, actions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """Apply the rules once. Returns each event's counts [envs, agents], and the endings."""
+
+    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        events, over = self.play(actions)
+        self._happened = np.stack(events, -1, dtype=np.float32)
+        self.counts[self.time == 0] = 0
+        self.counts += self._happened
+        return self._happened @ np.array(self.weights, float), over
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = super().step(actions)
+        step.events = self._happened
+        return step
+
+    def measures(self) -> dict[str, np.ndarray]:
+        each = self.counts.mean(1).T
+        return {f"events/{name}": count for name, count in zip(self.events, each, strict=True)}

@@ -27,6 +27,15 @@ class Sketch:
     def square(self, at: complex, radius: float, colour: str) -> None:
         self.pen.rectangle(self._box(at, radius), colour)
 
+    def ring(self, at: complex, radius: float, colour: str) -> None:
+        self.pen.ellipse(self._box(at, radius), outline=colour, width=2)
+
+    def polygon(self, corners: np.ndarray, colour: str) -> None:
+        self.pen.polygon([self._box(at, 0)[:2] for at in corners], colour)
+
+    def line(self, start: complex, end: complex, colour: str, width: int = 3) -> None:
+        self.pen.line([self._box(at, 0)[:2] for at in (start, end)], colour, width)
+
     def text(self, at: complex, words: str, colour: str = "white") -> None:
         self.pen.text(self._box(at, 0)[:2], words, colour, ImageFont.load_default(26), "mm")
 

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from rlnb.envs.base import Episode
-from rlnb.envs.observations import ALIVE, Observation
+from rlnb.envs.observations import ALIVE, STATE, Observation
 from rlnb.envs.spaces import Spec, Team
 from rlnb.runs.errors import RunFailed
 
 Outcome = tuple[list[float], list[bool], list[bool], int]  # rewards, terminated, truncated, steps
+_RATES = {"is_success": "success_rate"} | {n: n for n in ("success_rate", "win_rate", "cover_rate")}
 
 
 def _numbers(info: Mapping[Any, Any]) -> dict[str, float]:
     return {
-        "success_rate" if name == "is_success" else f"info/{name}": float(value)
+        _RATES.get(name, f"info/{name}"): float(value)
         for name, value in info.items()
         if name != "env_steps" and isinstance(value, Real | np.bool_) and np.isfinite(float(value))
     }
@@ -42,20 +43,22 @@ class Slot:
         self.episode = -1
         self.actions: list[np.ndarray] = []
         self.obs: Observation = {}
+        self.start: np.ndarray | None = None
 
     @staticmethod
     def spec_of(env: Any) -> Spec:
         names = {"events": _event_names(env), "action_names": list(env.metadata.get("actions", ()))}
         return Spec.from_spaces(env.observation_space, env.action_space, **names)
 
-    def reset(self) -> Observation:
-        self.episode += 1
+    def reset(self, start: np.ndarray | None = None) -> Observation:
+        self.episode, self.start = self.episode + 1, start
         self.actions, self.scores, self.length = [], [0.0] * len(self.spec.agents), 0
         self.counts = np.zeros(len(self.spec.events))
         drawn = np.random.SeedSequence([self.seed, self.index, self.episode]).generate_state(1)
         # Episodes keep the parity of the batch's seed: even for training, odd for evaluation.
         seed = int(drawn[0]) // 4 * 2 + self.seed % 2
-        self.obs = self.spec.observe(self.env.reset(seed=seed)[0])
+        options = {} if start is None else {"options": {"start": start.copy()}}
+        self.obs = self.spec.observe(self.env.reset(seed=seed, **options)[0])
         return self.obs
 
     def step(self, actions: np.ndarray) -> Outcome:
@@ -88,14 +91,15 @@ class Slot:
         return zlib.crc32(b"".join(array.tobytes() for array in self.obs.values()))
 
     def state(self) -> dict[str, Any]:
-        return {"episode": self.episode, "actions": np.array(self.actions), "obs": self.checksum()}
+        way = {"episode": self.episode, "start": self.start, "actions": np.array(self.actions)}
+        return way | {"obs": self.checksum()}
 
     def restore(self, state: dict[str, Any]) -> bool:
         self.episode = state["episode"]
         if self.episode < 0:
             return True
         self.episode -= 1
-        self.reset()
+        self.reset(state["start"])
         ended = any(np.any(self.step(action)[1:3], 0).all() for action in state["actions"])
         return not ended and self.checksum() == state["obs"]
 
@@ -111,21 +115,27 @@ class TeamSlot(Slot):
 
     @staticmethod
     def spec_of(env: Any) -> Spec:
+        central = getattr(env, "metadata", {}).get("critic_sees_state")
         return Team.of(
             {
                 str(name): Spec.from_spaces(
                     env.observation_space(name), env.action_space(name), events=_event_names(env)
                 )
                 for name in env.possible_agents
-            }
+            },
+            int(np.prod(env.state_space.shape)) if central else 0,
         )
 
-    def reset(self) -> Observation:
+    def reset(self, start: np.ndarray | None = None) -> Observation:
         self.infos: dict[Any, Any] = {}
-        return self._mark_the_living(super().reset())
+        return self._complete(super().reset(start))
 
-    def _mark_the_living(self, obs: Observation) -> Observation:
+    def _complete(self, obs: Observation) -> Observation:
         obs[ALIVE] = np.array([name in self.env.agents for name in self.names])
+        if self.spec.state_size:
+            obs[STATE] = np.tile(
+                np.ravel(self.env.state()).astype(np.float32), (len(self.names), 1)
+            )
         return obs
 
     def advance(self, actions: np.ndarray) -> Outcome:
@@ -133,7 +143,7 @@ class TeamSlot(Slot):
         raw, rewards, ends, cuts, infos = self.env.step({a: chosen[str(a)] for a in present})
         self.infos |= infos
         self.latest_infos = [infos.get(name, {}) for name in self.names]
-        self.obs = self._mark_the_living(self.spec.observe(raw))
+        self.obs = self._complete(self.spec.observe(raw))
         late = self.length + 1 >= self.time_limit
         gone = [name not in self.env.agents for name in self.names]
         truncated = [

@@ -3,15 +3,13 @@
 On the 5×5 grid, a cell is 5 · row + column, and the actions are left, right, up, down and stay.
 """
 
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from rlnb.envs.base import Step
 from rlnb.envs.observations import VECTOR, Observation
-from rlnb.envs.simulator import Simulator, whole_number
+from rlnb.envs.simulator import Counting, whole_number
 from rlnb.envs.sketch import BLUE, DARK, GREEN, ORANGE, PINK, Sketch
 from rlnb.envs.spaces import Spec, Team
 from rlnb.runs.errors import BadInput
@@ -23,9 +21,7 @@ AFTER = (PLACES[:, None] + WAYS).clip(0, SIDE - 1) @ (SIDE, 1)  # [cells, action
 STAG, HARE = 0, 1
 
 
-class Game(Simulator):
-    events: tuple[str, ...]
-    weights: tuple[float, ...]
+class Game(Counting):
     moves: tuple[str, ...] = ("←", "→", "↑", "↓", "stay")
     time_limit = 50
 
@@ -42,27 +38,6 @@ class Game(Simulator):
         agent = Spec.from_spaces(sight, actions, events=list(self.events))
         self.spec = Team.of({f"agent_{i}": agent for i in range(agents)})
         super().__init__(count, seed)
-        self.counts = np.zeros((count, agents, len(self.events)))
-
-    @abstractmethod
-    def play(self, actions: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        """Apply the rules once. Returns each event's counts [envs, agents], and the endings."""
-
-    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        events, over = self.play(actions)
-        self._happened = np.stack(events, -1, dtype=np.float32)
-        self.counts[self.time == 0] = 0
-        self.counts += self._happened
-        return self._happened @ np.array(self.weights, float), over
-
-    def step(self, actions: np.ndarray) -> Step:
-        step = super().step(actions)
-        step.events = self._happened
-        return step
-
-    def measures(self) -> dict[str, np.ndarray]:
-        each = self.counts.mean(1).T
-        return {f"events/{name}": count for name, count in zip(self.events, each, strict=True)}
 
 
 class StagHunt(Game):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from rlnb.envs.base import BatchedEnv, Step
-from rlnb.envs.observations import LEGAL, VECTOR, Observation
+from rlnb.envs.observations import LEGAL, STATE, VECTOR, Observation
 from rlnb.envs.spaces import Spec, Team
 from rlnb.runs.errors import BadInput
 
@@ -73,7 +73,7 @@ class _World:
             if action is not None:
                 actions[0, index, : len(agent.action_low)] = _from_library(agent, action)
         step = self.batch.step(spec.for_step(actions))
-        self._waiting = step.obs if step.episodes else None  # the batch has restarted by itself
+        self._waiting = step.obs if step.ended[0] else None  # the batch has restarted by itself
         infos: list[dict[str, Any]] = [{} for _ in chosen]
         for agent_index, info in enumerate(infos):
             info |= step.episodes[0].measures if step.episodes else {}
@@ -84,6 +84,7 @@ class _World:
 
     def _each(self, obs: Observation) -> list[Any]:
         each: list[Any] = []
+        self._latest = obs
         for index, agent in enumerate(self.batch.spec.agents):
             leaf = next(leaf for leaf in agent.leaves if leaf.key == VECTOR)
             seen = obs[VECTOR][0, index, : leaf.size].reshape(leaf.shape).copy()
@@ -128,6 +129,10 @@ class AsPettingZoo(_World, ParallelEnv):
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
+
+    def state(self) -> np.ndarray:
+        """The world's state, or else all that the agents see."""
+        return self._latest[STATE][0, 0] if STATE in self._latest else self._latest[VECTOR].ravel()
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self.agents = list(self.possible_agents)

@@ -13,14 +13,14 @@ from rlnb.runs.settings import setting
 class A2CSettings(OnPolicySettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "laptop doom:*basic": {
-            "steps": 30_000,
-            "eval_every": 2_000,
+            "steps": 24_000,
+            "eval_every": 1_000,
             "curve_episodes": 20,
             "updates": 5,
             "rollout": 5,
             "discount": 0.95,
         },
-        "laptop doom:*basic acktr": {"steps": 22_000},
+        "laptop doom:*basic acktr": {"steps": 16_000},
         "laptop doom:*basic a2t": {"steps": 30_000, "eval_every": 1_000},
         "laptop doom:defend_the_center": {"steps": 400_000, "eval_every": 40_000},
         "* doom:deathmatch": {"sampled": True},  # a greedy policy gets stuck on walls

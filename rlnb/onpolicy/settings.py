@@ -13,6 +13,9 @@ class OnPolicySettings(Settings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "* game:sokoban": {"eval_episodes": 500, "curve_episodes": 100},
         "* mpe:*": {"eval_episodes": 500, "curve_episodes": 100},
+        "* battle:*": {"eval_episodes": 500, "curve_episodes": 100},
+        "* boxes:*": {"eval_episodes": 500, "curve_episodes": 50},
+        "* smac:*": {"envs": 8, "eval_episodes": 32, "curve_episodes": 8},
         "smoke * *": {
             "steps": 400,
             "time_limit": 100,
@@ -45,7 +48,7 @@ class OnPolicySettings(Settings):
     channels: int = setting(16, "Channels of the convolutions", ge=1)
     board_layers: int = setting(3, "3×3 convolutions over a board", ge=1, le=32)
     image_layers: int = setting(2, "Convolutions that shrink an image", ge=1, le=5)
-    standardise_images: bool = setting(False, "With normalise, also take the mean image away")
+    standardise_images: bool = setting(False, "With normalise, also whiten the colours of images")
     start_std: float = setting(
         0.6, "The first spread of continuous actions in [-1, 1]", gt=0, le=20
     )

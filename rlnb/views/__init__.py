@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "settings_table": "plots",
     "learning_curve": "plots",
+    "rates": "plots",
     "losses": "plots",
     "published": "literature",
     "video": "movies",
@@ -27,6 +28,8 @@ _HOMES = {
     "population": "populations",
     "phases": "populations",
     "with_partners": "populations",
+    "starts_video": "starts",
+    "scrub_starts": "starts",
     "beside_blind": "doom",
     "events": "doom",
     "trust": "doom",

@@ -1,8 +1,10 @@
 """What every run can show: its settings, its learning curve and its losses."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.ticker import PercentFormatter
 
 from rlnb.runs.folder import Row, RunFolder
 from rlnb.runs.progress import CURVE
@@ -54,29 +56,48 @@ def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
     return plot
 
 
+def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
+    """Add the folder's other runs on the same task. `names` has a metric for each panel."""
+    from rlnb.views.tables import read_runs
+
+    colours: dict[str, str] = {}
+    for other in read_runs(folder):
+        if other.task == run.config.env and not Path(other.path).samefile(run.path):
+            label = None if other.variant in colours else plain(other.variant)
+            colour = colours.setdefault(other.variant, f"C{1 + len(colours) % 9}")
+            rows = RunFolder(other.path).read_metrics()
+            for ax, name in zip(plot.axes, names, strict=True):
+                ax.plot(*_series(rows, name), color=colour, alpha=0.6, linewidth=1, label=label)
+                ax.autoscale(axis="x")
+    plot.legends.clear()
+    entries = plot.axes[0].get_legend_handles_labels()
+    plot.legend(*entries, frameon=False, loc="outside upper center", ncols=3)
+
+
 def learning_curve(run: "Run", compare_with: str | None = None) -> Plot:
     """`compare_with` is a folder whose runs on the same task are drawn behind this one."""
     plot = curve_of(RunFolder(run.path).read_metrics(), run.summary["random_return"])
     if compare_with:
-        from rlnb.views.tables import read_runs
+        _behind(plot, run, compare_with, [CURVE])
+    return plot
 
-        others = [r for r in read_runs(compare_with) if r.task == run.config.env and r.curve]
-        variants = list(dict.fromkeys(other.variant for other in others))
-        for other in others:
-            steps, _, scores = zip(*other.curve, strict=True)
-            first = other is next(r for r in others if r.variant == other.variant)
-            colour = f"C{1 + variants.index(other.variant) % 9}"
-            plot.axes[0].plot(
-                steps,
-                scores,
-                color=colour,
-                alpha=0.6,
-                linewidth=1,
-                label=plain(other.variant) if first else None,
-            )
-        plot.axes[0].autoscale(axis="x")
-        plot.legends.clear()
-        plot.legend(frameon=False, loc="outside upper center", ncols=3)
+
+def rates(run: "Run", compare_with: str | None = None) -> Plot | Html:
+    """The task's own measures in evaluation: how often it wins, succeeds or covers."""
+    rows = RunFolder(run.path).read_metrics()
+    logged = dict.fromkeys(row[2] for row in rows)
+    names = [name for name in logged if name.startswith("eval/") and name.endswith("_rate")]
+    if not names:
+        return note("This run has no rate of wins, success or cover to show.")
+    plot, axes = panels("Rates against environment steps", len(names), height=2.8)
+    for ax, name in zip(axes, names, strict=True):
+        ax.plot(*_series(rows, name), "o-", color=BLUE, markersize=4, label="this run", zorder=3)
+        ax.set(ylabel=plain(name.removeprefix("eval/").replace("_", " ")), ylim=(-0.03, 1.03))
+        ax.set_xlim(left=0)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        steps_axis(ax)
+    if compare_with:
+        _behind(plot, run, compare_with, names)
     return plot
 
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from rlnb.catalogue import METHODS, method_of, notebooks
@@ -30,7 +31,8 @@ def overview() -> str:
         "  Pendulum-v1, gym:Pendulum-v1    any Gymnasium id",
         "  gym:my_module:MyEnv-v0          an id that my_module registers",
         "  pz:mpe2.simple_tag_v4           a module with a PettingZoo parallel_env",
-        *(f"  {name}" for name in SIMULATORS),
+        "  smac:3m                         a map of SMAC, if you have StarCraft II",
+        *(f"  {', '.join(names)}" for _, names in groupby(SIMULATORS, lambda n: n.split(":")[0])),
         f"  {', '.join(engine.names())}, doom:path/to/my.cfg",
     ]
     tasks: dict[str, list[str]] = {}

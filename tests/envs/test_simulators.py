@@ -67,7 +67,8 @@ def test_each_simulator_passes_its_librarys_own_checks_and_draws(name):
     else:
         check_env(env)
     pictures = [(env.reset(seed=seed), env.render())[1] for seed in range(4)]
-    env.step(dict.fromkeys(env.agents, 1) if hasattr(env, "agents") else 1)
+    team = getattr(env, "agents", [])
+    env.step({a: np.ones(env.action_space(a).shape, int)[()] for a in team} or 1)
     pictures.append(env.render())
     assert pictures[0].shape == (320, 320, 3) and len({p.tobytes() for p in pictures}) > 1
 

@@ -4,14 +4,12 @@ import shutil
 import numpy as np
 import pytest
 import toys
-from helpers import hash_of, result_of, tiny, train, trained
+from helpers import hash_of, result_of, resumes_bit_for_bit, tiny, train, trained
 from mpe2 import simple_adversary_v3, simple_spread_v4, simple_tag_v4
 
 import rlnb
 from rlnb.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
-from rlnb.runs.stop import Stop
-from rlnb.training import driver
 from rlnb.training.identity import default_folder
 
 COPY, CREW, RECALL = "gym:toys:Copy-v0", "pz:toys", "gym:toys:Recall-v0"
@@ -67,21 +65,11 @@ def test_a_minibatch_of_one_sample_works():
         (rlnb.MAPPO, {"env": "mpe:simple_reference", "net": "gru", "share_policy": "agent"}),
         (rlnb.MAPPO, {"env": "pz:mpe2.simple_adversary_v3", "time_limit": 10}),
         (rlnb.MAPPO, {"env": CREW, "net": "lstm"}),
+        (rlnb.MAPPO, {"env": "battle:3m", "net": "attention", "steps": 112}),
     ],
 )
 def test_a_run_repeats_and_resumes_bit_for_bit(method, changes, recwarn):
-    whole = train(method, out="whole", **changes)
-    for goal in (0.3, 0.6, 2):
-        reached = [0.0]
-        driver.train(
-            method,
-            tiny(method, out="broken", **changes),
-            Stop(lambda: reached[-1] > goal),  # noqa: B023
-            lambda progress, _: reached.append(progress.env_steps / progress.steps),  # noqa: B023
-        )
-        assert (rlnb.load("broken").summary["status"] == "finished") == (goal > 1)
-    assert result_of("whole") == result_of("broken") and whole.evaluate() == whole.summary["eval"]
-    assert not [w for w in recwarn if "repeat itself" in str(w.message)]
+    resumes_bit_for_bit(method, recwarn, **changes)
 
 
 def test_knights_and_archers_train_while_some_have_fallen():
