@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/installed
 JOBS ?= 2
 
-.PHONY: demo lab test test-slow lint results
+.PHONY: demo lab test test-slow lint results smax
 
 demo: $(READY)
 	$(BIN)/rlnb run notebooks/dreamer.ipynb
@@ -27,6 +27,11 @@ lint: $(READY)
 # All of benchmarks/*.yaml, or one: make results ONLY=dreamer_cartpole
 results: $(READY)
 	$(BIN)/python benchmarks/results.py --jobs $(JOBS) $(ONLY)
+
+# Our battles against jaxmarl's: their rules, or with RUN=folder that policy's wins.
+smax: $(READY)
+	test -d .venv/jax || $(BIN)/pip install -q --target .venv/jax jaxmarl==0.2.0
+	PYTHONPATH=.venv/jax $(BIN)/python benchmarks/against_jaxmarl.py $(RUN)
 
 $(READY): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

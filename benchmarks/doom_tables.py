@@ -19,12 +19,12 @@ def steps_to(score: float, run) -> float:
 
 
 def speeds(groups: dict) -> str:
-    rows = [["Run", "Steps to 70, each seed", "Median", "Last attention: trained, untrained, base"]]
+    rows = [["Run", "Steps to 70, each seed", "Median", "Mean attention: trained, untrained, base"]]
     for (variant, _), runs in groups.items():
         steps = [steps_to(70, run) for run in runs]
-        last = [rlnb.load(run.path).metrics.groupby("name").value.last() for run in runs]
+        means = [rlnb.load(run.path).metrics.groupby("name").value.mean() for run in runs]
         shares = (
-            x.reindex([f"attention/{n}" for n in ("source 1", "source 2", "base")]) for x in last
+            x.reindex([f"attention/{n}" for n in ("source 1", "source 2", "base")]) for x in means
         )
         attention = "; ".join(", ".join(f"{w:.2f}" for w in x) for x in shares if x.notna().all())
         each = [f"{n:,.0f}".replace("inf", "never") for n in (*steps, statistics.median(steps))]

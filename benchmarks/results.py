@@ -43,6 +43,13 @@ TARGETS = {
     "stag_hunt_iterated": {"method=rpg": (38, None)},
     "stag_hunt_monster": {"RPG, listed weights": (90, None)},
     "stag_hunt_escalation": {"RPG, listed weights": (40, None)},
+    "battle_3m": {"mappo": (90, None)},
+    "battle_2s3z": {"mappo": (80, None)},
+    "curriculum_two": dict.fromkeys(["method=goalgan", "method=vacl"], (85, None)),
+    "curriculum_four": dict.fromkeys(["method=goalgan", "method=vacl"], (80, None)),
+    "boxes_lock_one": {"mappo": (90, None)},
+    "boxes_lock_two": {"mappo": (60, None)},
+    "boxes_blueprint": {"mappo": (50, None)},
     "doom_basic": dict.fromkeys(["A2C", "ACKTR", "ResNet"], (76, None)),
     "doom_defend": {"doom_a2c": (14, None)},
     "mappo_particles": {
@@ -58,9 +65,12 @@ def number(value: float) -> str:
 
 
 def row(name: str, runs: list, by_task: bool) -> list[str]:
-    """A task with a success rate is scored by that, in per cent."""
-    first, unit = runs[0], "%" * ("success_rate" in runs[0].summary["eval"])
-    scores = [100 * run.summary["eval"]["success_rate"] if unit else run.score for run in runs]
+    """A task with a rate is scored by that, in per cent."""
+    first = runs[0]
+    rate = "cover_rate" if first.task == "mpe:sparse_spread" else None
+    rate = rate or next((n for n in ("success_rate", "win_rate") if n in first.summary["eval"]), "")
+    unit = "%" * bool(rate)
+    scores = [100 * run.summary["eval"][rate] if rate else run.score for run in runs]
     targets, steps, median = TARGETS.get(name, {}), first.config["steps"], statistics.median(scores)
     target = ""
     if found := targets.get(first.variant) or targets.get(first.task):

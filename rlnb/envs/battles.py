@@ -29,7 +29,7 @@ class Battle(Simulator):
 
     def __init__(self, count: int, seed: int, map_name: str):
         ours, _, theirs = map_name.partition("_vs_")
-        self.names = _army(ours) + _army(theirs or ours)
+        self.map_name, self.names = map_name, _army(ours) + _army(theirs or ours)
         self.allies, units = len(_army(ours)), len(self.names)
         enemies = units - self.allies
         self.types = np.array([list(UNIT_TYPES).index(name) for name in self.names])

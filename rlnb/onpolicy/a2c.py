@@ -80,7 +80,7 @@ class A2C(OnPolicyMethod):
         actors = metrics["loss/policy"] - s.entropy * metrics["policy/entropy"]
         if isinstance(policy, Mixture):
             own = self.policy_loss(policy.base_log_prob(action), advantage)
-            actors = actors + s.base_weight * own.mean()
+            actors = actors + s.base_weight * own.mean() - s.doubt * policy.doubt.mean()
             names = [*(f"source {i + 1}" for i in range(len(self.source_shapes))), "base"]
             shares = zip(names, policy.weights.mean((0, 1)), strict=True)
             metrics |= {f"attention/{name}": share for name, share in shares}

@@ -21,7 +21,7 @@ class A2CSettings(OnPolicySettings):
             "discount": 0.95,
         },
         "laptop doom:*basic acktr": {"steps": 16_000},
-        "laptop doom:*basic a2t": {"steps": 30_000, "eval_every": 1_000},
+        "laptop doom:*basic a2t": {"steps": 28_000},
         "laptop doom:defend_the_center": {"steps": 400_000, "eval_every": 40_000},
         "* doom:deathmatch": {"sampled": True},  # a greedy policy gets stuck on walls
         "* doom:cig": {"sampled": True},
@@ -79,6 +79,7 @@ class A2CSettings(OnPolicySettings):
     source_env: str = setting("", "A2T: the task on which it trains one of them; by default env")
     source_share: float = setting(0.5, "A2T: share of the steps for that", gt=0, lt=1)
     base_weight: float = setting(1, "A2T: weight of the base policy's own loss", ge=0)
+    doubt: float = setting(0.05, "A2T: weight of a bonus for the attention's entropy", ge=0)
 
     reward: Literal["game", "rarity"] = setting("game", "Learn from the game, or from rare events")
     rarity_window: int = setting(100, "Rarity: episodes over which events are counted", ge=1)

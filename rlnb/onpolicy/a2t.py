@@ -1,6 +1,7 @@
 """Attend, Adapt and Transfer (Rajendran et al., 2017): in each state, a learned attention mixes
 the frozen policies of earlier runs with a new base policy."""
 
+import copy
 from typing import Any
 
 import torch
@@ -26,6 +27,7 @@ class Mixture(Choices):
         each = torch.stack([part.factors[0] for part in parts], -1)  # [actions, T, N, parts]
         self.factors = [(each + log_weights).logsumexp(-1)]
         self.base, self.weights = parts[-1], log_weights.detach().exp()
+        self.doubt = -(log_weights.exp() * log_weights).sum(-1)  # the attention's entropy
 
     def base_log_prob(self, action: Tensor) -> Tensor:
         """What the base learns from as if it had acted itself, or it would starve beside a good
@@ -64,14 +66,20 @@ class A2T(ActorCritic):
         actors = (Actor(self.role, self.settings.model_copy(update=shape)) for shape in shapes)
         sources = nn.ModuleList(actors).requires_grad_(False).to(self.actor.head.weight.device)
         self.actor.sources = sources.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # Whitened by the colours of its old task, a new room would look like nothing it has seen.
+        for source in sources:
+            if source.body.image_scales and self.actor.body.image_scales:  # type: ignore[union-attr]
+                source.body.image_scales = self.actor.body.image_scales  # type: ignore[union-attr]
 
     def borrow(self, folders: list[RunFolder]) -> list[dict[str, Any]]:
         """Copy the actors of these runs in. Returns their shapes."""
         weights = [_actor_of(folder, self.role.task) for folder in folders]
         shapes = [{name: folder.config()[name] for name in SHAPE} for folder in folders]
         self.make_sources(shapes)
+        ours = copy.deepcopy(self.actor.body.image_scales.state_dict())
         for source, own in zip(self.actor.sources, weights, strict=True):
             source.load_state_dict(own)
+        self.actor.body.image_scales.load_state_dict(ours)
         return shapes
 
 

@@ -20,14 +20,21 @@ SNAPSHOTS, SHOWN = 24, 64  # the most rounds that are kept to look at, and start
 
 class CurriculumSettings(MAPPOSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "* vacl": {"remembered": 0.05, "start_noise": 0.2, "too_hard": 0.5, "tries": 1},
-        "laptop vacl": {"round_starts": 256},
+        "* vacl": {"remembered": 0.2, "start_noise": 0.06, "too_hard": 0.25, "capacity": 200},
         "* boxes:*": {"reward_weights": []},
         "paper * * *": {
             "round_starts": 500,
             "capacity": 2000,
             "gan_units": 256,
             "gan_updates": 300,
+        },
+        "paper vacl * *": {
+            "remembered": 0.05,
+            "start_noise": 0.2,
+            "stride": 0.2,
+            "too_hard": 0.5,
+            "too_easy": 0.95,
+            "tries": 1,
         },
         "paper mpe:sparse_spread * *": {"envs": 500, "rollout": 70, "steps": 40_000_000},
         "smoke * * *": {
@@ -47,8 +54,8 @@ class CurriculumSettings(MAPPOSettings):
     too_easy: float = setting(0.9, "One with this success or more is solved", ge=0, le=1)
     remembered: float = setting(0.3, "Share of a round that repeats old starts", ge=0, lt=1)
     capacity: int = setting(1000, "The most starts in a set that is kept", ge=10, le=10_000)
-    start_noise: float = setting(0.05, "Noise on new starts, in a range from -1 to 1", gt=0)
-    stride: float = setting(0.2, "VACL: a child's step outwards, in that range", ge=0)
+    start_noise: float = setting(0.08, "Noise on new starts, in a range from -1 to 1", gt=0)
+    stride: float = setting(0.1, "VACL: a child's step outwards, in that range", ge=0)
     gan_units: int = setting(64, "GoalGAN: width of its two networks", ge=1, le=4096)
     gan_updates: int = setting(50, "GoalGAN: updates of each after a round", ge=1)
     gan_lr: float = setting(1e-3, "GoalGAN: their learning rate", gt=0)

@@ -47,7 +47,7 @@ class MAPPOSettings(PPOSettings):
             "lr": 2e-3,
             "lam": 0.9,
         },
-        "laptop battle:3m *": {"steps": 1_000_000, "eval_every": 100_000},
+        "laptop battle:3m *": {"steps": 2_000_000},
         "laptop boxes:*": {
             "steps": 2_000_000,
             "eval_every": 200_000,

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import ValidationInfo, field_validator
 
 from rlnb.runs.errors import BadInput
-from rlnb.runs.settings import Settings, setting
+from rlnb.runs.settings import Settings, convert, setting
 
 
 class OnPolicySettings(Settings):
@@ -74,7 +74,9 @@ class OnPolicySettings(Settings):
     @classmethod
     def tags(cls, values: Mapping[str, Any]) -> list[str]:
         hidden = ["hide"] if str(values["hide"]).strip("[]() ") else []
-        return [*super().tags(values), *hidden]
+        options = convert(values["env_args"], dict, "env_args")
+        agents = options.get("agents") if isinstance(options, dict) else None
+        return [*super().tags(values), *hidden, f"agents={agents}"]
 
     def check(self) -> None:
         super().check()

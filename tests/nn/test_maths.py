@@ -9,8 +9,8 @@ from torch.testing import assert_close
 from rlnb.nn import images
 from rlnb.nn.distributions import Gaussian, OneHot, TanhNormal, kl, scale_gradient
 from rlnb.nn.layers import mlp
-from rlnb.nn.normalisers import Normaliser
-from rlnb.nn.optimiser import Optimiser
+from rlnb.nn.normalisers import Normaliser, Whitener
+from rlnb.nn.optimiser import Optimiser, RMSprop
 from rlnb.nn.returns import lambda_return
 
 seeds, unit = st.integers(0, 10**6), st.floats(0, 1)
@@ -116,3 +116,22 @@ def test_an_optimiser_leaves_other_modules_without_gradient():
     Optimiser(ours.parameters(), lr=0.1, clip=1).step(other(ours(torch.randn(8, 2))).sum())
     assert all(p.grad is None for p in other.parameters())
     assert all(p.grad is not None for p in ours.parameters())
+
+
+def test_whitened_images_have_no_mean_and_unrelated_channels_of_unit_spread():
+    torch.manual_seed(0)
+    images = torch.rand(4, 4, 3) + torch.randn(60, 4, 4, 3) @ torch.randn(3, 3)
+    whitener = Whitener(4, 3)
+    for some in images.split([1, 9, 50]):
+        whitener.update(some)
+    pixels = whitener(images).flatten(0, 2)
+    assert whitener(images).mean(0).abs().max() < 1e-3
+    torch.testing.assert_close(pixels.T @ pixels / len(pixels), torch.eye(3), atol=1e-2, rtol=0)
+
+
+def test_rmsprops_steps_are_as_long_as_its_rate_from_the_first():
+    weight = torch.nn.Parameter(torch.zeros(1))
+    optimiser = RMSprop([weight], clip=9)
+    for steps in range(1, 4):
+        optimiser.step(3 * weight.sum(), lr=0.1)
+        assert weight.item() == pytest.approx(-0.1 * steps, rel=1e-3)

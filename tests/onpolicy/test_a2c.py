@@ -77,7 +77,7 @@ def test_a2t_turns_to_the_source_that_helps_leaves_it_frozen_and_needs_its_folde
     last = run.metrics.groupby("name").value.last()
     assert last["attention/source 2"] > 5 * last["attention/source 1"] and last["eval/return"] == 4
     kept = run.method().networks[0].actor.sources[1].state_dict()
-    assert all(kept[name].equal(good[name]) for name in good)
+    assert all(kept[name].equal(good[name]) != ("image_scales" in name) for name in good)
 
 
 def test_a2t_without_sources_trains_one_and_leaves_one_untrained():
@@ -159,8 +159,10 @@ def test_the_setting_changes_the_weights(name):
 
 def test_the_other_settings_change_what_they_should():
     own = rlnb.A2C.Settings.model_fields.keys() - OnPolicySettings.model_fields.keys()
-    assert own - set(CHANGES) == {"updates", "base_weight", "sources", "source_env", "source_share"}
+    a2t = {"base_weight", "doubt", "sources", "source_env", "source_share"}
+    assert own - set(CHANGES) == {"updates", *a2t}
     learner = rlnb.A2C(tiny(rlnb.A2C, env=LAMP, updates=3))
     assert learner.iterate() and learner.env_steps == 3 * 2 * 7
-    one, other = (train(rlnb.A2C, env=LAMP, net="a2t", base_weight=w).path for w in (0, 1))
-    assert result_of(one)[0] != result_of(other)[0]
+    variants = {}, {"base_weight": 0}, {"doubt": 0}
+    runs = (train(rlnb.A2C, env=LAMP, net="a2t", **changes) for changes in variants)
+    assert len({result_of(run.path)[0] for run in runs}) == 3

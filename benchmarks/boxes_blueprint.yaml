@@ -1,0 +1,3 @@
+notebook: mappo
+parameters: {env: "boxes:blueprint"}
+grid: {seed: [0]}

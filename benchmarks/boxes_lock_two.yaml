@@ -1,0 +1,3 @@
+notebook: mappo
+parameters: {env: "boxes:lock"}
+grid: {seed: [0]}
