@@ -61,7 +61,7 @@ def test_with_no_middling_start_a_teacher_waits_goes_out_and_comes_back(kind):
 
 
 def test_vacl_steps_down_the_density_and_thins_the_crowd():
-    one = teacher(VACL, start_noise=1e-12, capacity=10)
+    one = teacher(VACL, start_noise=1e-12, stride=0.2, capacity=10)
     one.solved, x = one.easy, torch.tensor([0.2, 0.05], dtype=float, requires_grad=True)
     (-9 * (x - torch.tensor(one.solved)).square().sum(1)).exp().sum().backward()
     down = (x - 0.2 * x.grad / x.grad.norm()).detach().numpy()
@@ -109,7 +109,8 @@ def test_sparse_spread_pays_only_when_all_are_covered_and_scores_the_last_steps(
 @pytest.mark.parametrize("method", ["goalgan", "vacl"])
 def test_a_users_own_task_is_learned_from_starts_that_move_outwards(method):
     sizes = {"steps": 9000, "envs": 8, "rollout": 24, "time_limit": 24, "round_starts": 16}
-    learner = trained(rlnb.Curriculum, env=WALK, method=method, lr=0.01, gan_updates=10, **sizes)
+    rates = {"lr": 0.01, "gan_updates": 10, "normalise": False, "discount": 0.9}
+    learner = trained(rlnb.Curriculum, env=WALK, method=method, **sizes | rates)
     first, *_, last = (abs(kept["starts"]).mean() for kept in learner.history.values())
     assert first < 2 and last > 5
     assert evaluate(learner.policy, learner.settings, 30, 0)["success_rate"] > 0.9
@@ -130,7 +131,7 @@ def test_a_curriculum_resumes_bit_for_bit(changes, recwarn):
 
 
 def test_a_long_run_keeps_a_few_evenly_spaced_rounds():
-    learner = rlnb.Curriculum(tiny(rlnb.Curriculum))
+    learner = rlnb.Curriculum(tiny(rlnb.Curriculum, env=WALK))
     for _ in range(150):
         learner.remember(np.zeros((500, 8)), np.zeros(500))
     assert list(learner.history) == list(range(0, 150, 8))
