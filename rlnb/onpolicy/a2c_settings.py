@@ -22,7 +22,14 @@ class A2CSettings(OnPolicySettings):
         },
         "laptop doom:*basic acktr": {"steps": 16_000},
         "laptop doom:*basic a2t": {"steps": 28_000},
-        "laptop doom:defend_the_center": {"steps": 400_000, "eval_every": 40_000},
+        "laptop doom:defend_the_center": {
+            "steps": 120_000,
+            "curve_episodes": 3,
+            "discount": 0.9,
+            "lam": 0.8,
+            "entropy": 0.03,
+        },
+        "laptop doom:deathmatch": {"eval_every": 40_000, "lam": 0.9, "entropy": 0.02},
         "* doom:deathmatch": {"sampled": True},  # a greedy policy gets stuck on walls
         "* doom:cig": {"sampled": True},
         "* acktr": {"lr": 0.25},

@@ -36,7 +36,7 @@ class QDSettings(A2CSettings):
     }
 
     env: Any = setting("doom:deathmatch", "A scenario, or any task with images that reports events")
-    steps: int = setting(600_000, "Decisions of all agents together", ge=1)
+    steps: int = setting(400_000, "Decisions of all agents together", ge=1)
     eval_every: int = setting(100_000, "Steps between points of an agent's learning curve", ge=1)
     reward: Literal["game", "rarity"] = setting("rarity", "Learn from the game, or from rarity")
     net: Literal["cnn", "resnet"] = setting("cnn", "Plain convolutions, or residual ones")
@@ -49,7 +49,7 @@ class QDSettings(A2CSettings):
     niche_events: list[str] = setting([], "The events that make a behaviour, and pay; [] is all")
     niche_per: Literal["episode", "step"] = setting("episode", "Over what those events are counted")
     niches: int = setting(5, "A niche is each event's largest count over this, wide", ge=1)
-    offer_every: int = setting(5_000, "An agent's steps between its offers", ge=1)
+    offer_every: int = setting(8_000, "An agent's steps between its offers", ge=1)
     offer_episodes: int = setting(10, "Episodes behind an offer's record", ge=1, le=100_000)
 
     @field_validator("archive")
