@@ -20,7 +20,7 @@ class A2CSettings(OnPolicySettings):
             "rollout": 5,
             "discount": 0.95,
         },
-        "laptop doom:*basic acktr": {"steps": 16_000},
+        "laptop doom:*basic acktr": {"steps": 16_000, "trust": 0.004},
         "laptop doom:*basic a2t": {"steps": 28_000},
         "laptop doom:defend_the_center": {
             "steps": 120_000,
