@@ -95,7 +95,8 @@ class Battle(Simulator):
         sketch = Sketch(FIELD * (1 + 1j) / 2, max(20, 2 * np.abs(at.view(float) - 16).max() + 3))
         colours = np.where(np.arange(len(at)) < self.allies, BLUE, ORANGE).tolist()
         since_shot = self.stats[:, combat.COOLDOWN] - self.cooldown[0]
-        for i in np.flatnonzero((self.action[0] >= ATTACK) & (since_shot <= combat.TICKS * TICK)):
+        fired = (self.action[0] >= ATTACK) & (since_shot <= combat.TICKS * TICK)
+        for i in np.flatnonzero(fired).tolist():
             sketch.line(at[i], at[combat.victim(i, self.action[0, i], self.allies)], colours[i])
         for i in np.flatnonzero(self.health[0] == 0):
             sketch.text(at[i], "x", colours[i])

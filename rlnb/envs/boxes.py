@@ -144,8 +144,8 @@ class Boxes(Counting):
         for j, locked in enumerate(self.locked[0], n):
             sketch.polygon(at[j] + heading[j] * CORNERS, PINK if locked else ORANGE)
         for i in range(n):
-            for j in np.flatnonzero(self.floor.welded[0, i]):
-                sketch.line(at[i], at[n + j], DARK, 8)
+            for held in at[n:][self.floor.welded[0, i]]:
+                sketch.line(at[i], held, DARK, 8)
             for side in (-VIEW, VIEW):
                 sketch.line(at[i], at[i] + 0.4 * heading[i] * np.exp(1j * side), BLUE)
             sketch.disc(at[i], RADIUS, BLUE)
@@ -174,7 +174,7 @@ class Lock(Boxes):
         return abs(self.floor.places[:, : self.agents] - self.homes)
 
     def success(self) -> np.ndarray:
-        return self.locked.all(1) & (self.from_home() < AT_HOME).all(1)
+        return np.logical_and(self.locked.all(1), (self.from_home() < AT_HOME).all(1))
 
     def way_left(self) -> np.ndarray:
         to_boxes = (self.floor.gaps().min(1) * ~self.locked).sum(1)
@@ -186,7 +186,7 @@ class Lock(Boxes):
         before = self.way_left()
         self.move(actions)
         locks, progress = self.locked.sum(1) - locks, before - self.way_left()
-        events = self.locked.all(1), self.success(), locks, progress
+        events = np.stack([self.locked.all(1), self.success(), locks, progress])
         return [x[:, None].repeat(self.agents, 1) for x in events], np.zeros(self.count, bool)
 
     def measures(self) -> dict[str, np.ndarray]:

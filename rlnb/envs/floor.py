@@ -5,6 +5,7 @@ All worlds share one model, and take turns in it. So their whole state is in arr
 """
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,7 @@ class Floor:
         x, y = abs(half.real), abs(half.imag)
         hits = (abs(middle.real) < HALF + x) & (abs(middle.imag) < HALF + y)
         hits &= abs((middle * half.conj()).imag) < HALF * (x + y)
-        return ahead & ~(hits & ~np.eye(*local.shape[1:], -n, dtype=bool)).any(3)
+        return ahead & ~(hits & ~np.eye(local.shape[1], local.shape[2], -n, dtype=bool)).any(3)
 
     def gaps(self) -> np.ndarray:
         """[worlds, agents, boxes]: from an agent's centre to a box's surface."""
@@ -122,9 +123,9 @@ class Floor:
         before = [array.copy() for array in own]
         live = data.qpos, data.qvel, data.qacc_warmstart
         given = (*own, controls.reshape(count, -1), self.welded.reshape(count, -1))
-        inputs = list(zip((*live, data.ctrl, data.eq_active), given, strict=True))
+        inputs: list[Any] = list(zip((*live, data.ctrl, data.eq_active), given, strict=True))
         inputs.append((model.eq_data[:, 3:10], self.weld_poses.reshape(count, -1, 7)))
-        broken, usual = np.zeros(count, bool), mujoco.get_mju_user_warning()
+        broken, usual, world = np.zeros(count, bool), mujoco.get_mju_user_warning(), 0
         # MuJoCo's own handler would print, and write a log file.
         mujoco.set_mju_user_warning(lambda _: broken.put(world, True))
         try:
