@@ -98,9 +98,9 @@ class Battle(Simulator):
         fired = (self.action[0] >= ATTACK) & (since_shot <= combat.TICKS * TICK)
         for i in np.flatnonzero(fired).tolist():
             sketch.line(at[i], at[combat.victim(i, self.action[0, i], self.allies)], colours[i])
-        for i in np.flatnonzero(self.health[0] == 0):
+        for i in np.flatnonzero(self.health[0] == 0).tolist():
             sketch.text(at[i], "x", colours[i])
-        for i in living:
+        for i in living.tolist():
             sketch.disc(at[i], self.stats[i, RADIUS], colours[i])
             sketch.text(at[i], self.names[i][0] * (len(set(self.names)) > 1))
             left = at[i] - 0.6 + 1j * (self.stats[i, RADIUS] + 0.25)

@@ -174,8 +174,15 @@ def test_the_settings_of_niches_and_offers_reach_the_archive():
 
 
 def test_a_lone_agents_run_grows_and_moves_and_its_elites_play_as_recorded():
-    options = LAMP | {"agents": 1, "reward": "game", "lr": 0.01, "offer_episodes": 60}
-    options |= {"offer_every": 100, "envs": 8, "rollout": 2, "discount": 0, "out": "run"}
+    options = LAMP | {"agents": 1, "reward": "game", "sampled": True, "offer_episodes": 60}
+    options |= {
+        "offer_every": 100,
+        "envs": 8,
+        "rollout": 2,
+        "discount": 0,
+        "lr": 3e-3,
+        "out": "run",
+    }
     train(rlnb.QD, steps=400, **options)
     assert train(rlnb.QD, steps=480, **options).summary["env_steps"] == 480
     run = rlnb.load(Path("run").rename("moved"))

@@ -88,7 +88,7 @@ def test_coverage_sets_equal_numbers_of_decisions_side_by_side(changes):
 def test_other_runs_can_be_drawn_behind_the_curve():
     run, _ = train(), train(rlnb.PlaNet)
     labels = [text.get_text() for text in views.learning_curve(run, "outputs").legends[0].texts]
-    assert {"Dreamer", "PlaNet", "random actions"} < set(labels)
+    assert {"PlaNet", "random actions"} < set(labels) and "Dreamer" not in labels
 
 
 def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
