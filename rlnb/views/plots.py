@@ -1,6 +1,5 @@
 """What every run can show: its settings, its learning curve and its losses."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +61,7 @@ def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
 
     colours: dict[str, str] = {}
     for other in read_runs(folder):
-        if other.task == run.config.env and not Path(other.path).samefile(run.path):
+        if other.task == run.config.env and other.curve and not other.path.samefile(run.path):
             label = None if other.variant in colours else plain(other.variant)
             colour = colours.setdefault(other.variant, f"C{1 + len(colours) % 9}")
             rows = RunFolder(other.path).read_metrics()

@@ -91,6 +91,14 @@ def test_other_runs_can_be_drawn_behind_the_curve():
     assert {"PlaNet", "random actions"} < set(labels) and "Dreamer" not in labels
 
 
+def test_a_sweeps_runs_that_have_not_started_are_not_drawn(monkeypatch):
+    run = train()
+    waiting = {"folder": "runs/later", "variant": "Later", "env": run.config.env, "seed": 0}
+    monkeypatch.setattr("rlnb.views.tables.read_manifest", lambda _: [waiting])
+    labels = [text.get_text() for text in views.learning_curve(run, "outputs").legends[0].texts]
+    assert labels == ["while exploring", "evaluation", "random actions"]
+
+
 def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
     class Terminal(io.StringIO):
         def isatty(self):
