@@ -55,9 +55,9 @@ def train(method=None, /, **changes):
     return rlnb.train(method, tiny(method, **changes))
 
 
-def resumes_bit_for_bit(method, recwarn, /, **changes):
+def resumes_bit_for_bit(method, recwarn, stops=(0.3, 0.6), /, **changes):
     whole = train(method, out="whole", **changes)
-    for goal in (0.3, 0.6, 2):
+    for goal in (*stops, 2):
         reached = [0.0]
         driver.train(
             method,

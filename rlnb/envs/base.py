@@ -51,9 +51,7 @@ class BatchedEnv(ABC):
     """
 
     spec: Spec
-    starts: Starts | None = (
-        None  # with it and `start`, a curriculum can choose where episodes begin
-    )
+    starts: Starts | None = None  # with `start`, it lets a curriculum choose where episodes begin
 
     def __init__(self, count: int, seed: int):
         self.count, self.seed = count, seed

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import hash_of, result_of, tiny, train, trained
+from helpers import hash_of, result_of, resumes_bit_for_bit, tiny, train, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,8 +16,6 @@ from rlnb.nn.distributions import Choices
 from rlnb.onpolicy.a2t import Mixture
 from rlnb.onpolicy.rarity import Rarity
 from rlnb.onpolicy.settings import OnPolicySettings
-from rlnb.runs.stop import Stop
-from rlnb.training import driver
 
 LAMP, FLIPPED = "gym:toys:Lamp-v0", "gym:toys:FlippedLamp-v0"
 LEARN = {"env": LAMP, "steps": 1600, "envs": 8, "rollout": 2, "updates": 10, "discount": 0}
@@ -43,18 +41,7 @@ def test_it_learns_from_the_picture(changes):
     ],
 )
 def test_a_run_repeats_and_resumes_bit_for_bit(changes, recwarn):
-    whole = train(rlnb.A2C, out="whole", **changes)
-    for goal in (0.3, 0.7, 2):
-        reached = [0.0]
-        driver.train(
-            rlnb.A2C,
-            tiny(rlnb.A2C, out="broken", **changes),
-            Stop(lambda: reached[-1] > goal),  # noqa: B023
-            lambda progress, _: reached.append(progress.env_steps / progress.steps),  # noqa: B023
-        )
-        assert (rlnb.load("broken").summary["status"] == "finished") == (goal > 1)
-    assert result_of("whole") == result_of("broken") and whole.evaluate() == whole.summary["eval"]
-    assert not [w for w in recwarn if "repeat itself" in str(w.message)]
+    resumes_bit_for_bit(rlnb.A2C, recwarn, (0.3, 0.7), **changes)
 
 
 @given(st.integers(0, 999))
