@@ -1,3 +1,3 @@
 notebook: mappo
 parameters: {env: "battle:2s3z"}
-grid: {seed: [0]}
+grid: {seed: [0, 1, 2]}

@@ -48,6 +48,7 @@ class MAPPOSettings(PPOSettings):
             "lam": 0.9,
         },
         "laptop battle:3m *": {"steps": 2_000_000},
+        "laptop battle:2s3z *": {"steps": 600_000, "eval_every": 60_000},
         "laptop boxes:*": {
             "steps": 2_000_000,
             "eval_every": 200_000,
