@@ -4,6 +4,7 @@ The rewards are sparse. Events with a weight of 0 are there for whoever wants to
 """
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from gymnasium import spaces
@@ -50,6 +51,7 @@ class Boxes(Counting):
             spaces.MultiDiscrete([11] * 3 + [2] * 2),
         )
         agent = Spec.from_spaces(seen, actions, layout=layout, events=list(self.events))
+        agent = replace(agent, offsets={"agent": 0, "box": 0, "site": 0})
         self.spec = Team.of({f"agent_{i}": agent for i in range(agents)})
         super().__init__(count, seed)
         self.floor = Floor(count, agents, boxes, side)

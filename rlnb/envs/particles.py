@@ -63,7 +63,8 @@ class Spread(Particles):
     def __init__(self, count: int, seed: int, agents: int = 3):
         n = whole_number("agents", agents, 1, 200)
         layout = {"self": [4], "landmark": [n, 2], "agent": [n - 1, 2], "message": [n - 1, 2]}
-        self.spec = Team.of({f"agent_{i}": _agent(layout, 5) for i in range(n)})
+        agent = _agent(layout, 5, offsets={"landmark": 0, "agent": 0})
+        self.spec = Team.of({f"agent_{i}": agent for i in range(n)})
         super().__init__(count, seed, n, n)
         self.others = np.array([np.delete(np.arange(n), i) for i in range(n)])
 
@@ -115,7 +116,8 @@ class SparseSpread(Spread):
     def __init__(self, count: int, seed: int, agents: int = 2):
         super().__init__(count, seed, agents)
         layout = {"self": [4], "landmark": [agents, 3], "agent": [agents - 1, 2]}
-        self.spec = Team.of(dict.fromkeys(self.spec.members, _agent(layout, 5)))  # type: ignore[attr-defined]
+        agent = _agent(layout, 5, offsets={"landmark": 1, "agent": 0})
+        self.spec = Team.of({f"agent_{i}": agent for i in range(agents)})
         self.lately = np.zeros((count, 5))  # the share covered in each of the last steps
         kinds = np.arange(2 * agents) < agents  # a start is the agents, then the landmarks
         gaps = 2 * self.radius * (kinds[:, None] == kinds)

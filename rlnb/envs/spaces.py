@@ -52,6 +52,7 @@ class Spec:
     action_dtype: str
     # The vector's parts, in order: numbers [size], entities [count, size], a board [planes, h, w].
     layout: dict[str, list[int]] = field(default_factory=dict)
+    offsets: dict[str, int] = field(default_factory=dict)  # the column of an entity's Δx, then Δy
     own_plane: int | None = None  # the plane of the board that marks the agent's own cell
     events: list[str] = field(default_factory=list)  # the names of `Step.events`
     action_names: list[str] = field(default_factory=list)  # of a single choice, if it has any

@@ -26,9 +26,10 @@ class Normaliser(nn.Module):
     def update(self, rows: Tensor) -> None:
         """Take in `rows` [N, *shape]."""
         self.count += len(rows)
-        share, shift = len(rows) / self.count, rows.mean(0) - self.mean
+        share, middle = len(rows) / self.count, rows.mean(0)
+        shift, own = middle - self.mean, (rows - middle).square_().mean(0)  # faster than var
         self.mean += share * shift
-        self.variance.lerp_(rows.var(0, correction=0) + (1 - share) * shift**2, share)
+        self.variance.lerp_(own + (1 - share) * shift**2, share)
         variance = self.variance.mean() if self.one_scale else self.variance
         self.std.copy_(variance.sqrt().clamp(min=self.least_std))
 

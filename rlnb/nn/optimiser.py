@@ -1,6 +1,6 @@
 """Adam and RMSprop with gradient clipping, each as one call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -8,7 +8,13 @@ from torch import Tensor, nn
 
 
 class Optimiser:
-    """Each of `groups` is clipped by itself. So is each copy, if they are `stacked` networks."""
+    """Adam. Each of `groups` is clipped by itself. So is each copy, if they are `stacked` networks.
+
+    It calls torch's fused kernel itself: on small networks, `torch.optim` takes longer over its
+    bookkeeping than over the step.
+    """
+
+    betas = 0.9, 0.999
 
     def __init__(
         self,
@@ -22,68 +28,73 @@ class Optimiser:
     ):
         self.groups = [list(group) for group in groups]
         self.parameters = [parameter for group in self.groups for parameter in group]
-        self.adam = torch.optim.Adam(
-            self.parameters, lr, eps=eps, weight_decay=weight_decay, fused=True
-        )
+        # For each parameter: the running means of its gradient and its square, and their age.
+        self.moments = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
+            for p in self.parameters
+        }
         self.lr, self.clip, self.warmup, self.stacked = lr, clip, warmup, stacked
-        self.steps = 0
+        self.eps, self.weight_decay, self.steps = eps, weight_decay, 0
+        self.combine: Callable[[list[Tensor]], None] | None = None  # with other devices' gradients
 
     def step(self, loss: Tensor, keep_graph: bool = False) -> None:
         """Descend on `loss`. It may pass through other modules, which get no gradient."""
-        self.adam.zero_grad()
+        for parameter in self.parameters:
+            parameter.grad = None
         loss.backward(inputs=self.parameters, retain_graph=keep_graph)
-        for group in self.groups:
-            self._clip(group)
         self.steps += 1
-        self.adam.param_groups[0]["lr"] = self.lr * min(1, self.steps / max(1, self.warmup))
-        self.adam.step()
+        for group in self.groups:
+            if reached := [parameter for parameter in group if parameter.grad is not None]:
+                self._descend(reached)
 
-    def _clip(self, group: list[nn.Parameter]) -> None:
+    @torch.no_grad()
+    def _descend(self, parameters: list[Any]) -> None:
+        gradients = [parameter.grad for parameter in parameters]
+        if self.combine:
+            self.combine(gradients)
+        means, squares, ages = map(list, zip(*map(self.moments.get, parameters), strict=True))
+        torch._foreach_add_(ages, 1)
+        torch._fused_adam_(
+            *(parameters, gradients, means, squares, [], ages),
+            lr=self.lr * min(1, self.steps / max(1, self.warmup)),
+            beta1=self.betas[0],
+            beta2=self.betas[1],
+            weight_decay=self.weight_decay,
+            eps=self.eps,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=self._excess(gradients),
+        )
+
+    def _excess(self, gradients: list[Tensor]) -> Tensor | None:
+        """What the gradients have to be divided by. Stacked ones are divided here."""
         if not self.stacked:
-            nn.utils.clip_grad_norm_(group, self.clip, foreach=True)
-            return
-        gradients = [parameter.grad for parameter in group if parameter.grad is not None]
+            return (torch.stack(torch._foreach_norm(gradients)).norm() / self.clip).clamp_(min=1)
         norms = torch.cat([gradient.flatten(1) for gradient in gradients], 1).norm(dim=1)
-        factor = (self.clip / (norms + 1e-6)).clamp(max=1).view(-1, 1, 1)
+        excess = (norms / self.clip).clamp(min=1).view(-1, 1, 1)
         for gradient in gradients:
-            gradient.mul_(factor)
+            gradient.div_(excess)
+        return None
 
     def state_dict(self) -> dict[str, Any]:
-        # Moments alone: torch's own options change between its versions.
-        return {"steps": self.steps, "moments": self.adam.state_dict()["state"]}
+        return {"steps": self.steps, "moments": list(self.moments.values())}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Copies, since the kernel pairs entries by their place in memory."""
         self.steps = state["steps"]
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": state["moments"]})
-        # The fused step pairs entries by their place in memory, which a checkpoint does not keep.
-        for parameter, moments in self.adam.state.items():
-            for name in ("exp_avg", "exp_avg_sq"):
-                moments[name] = torch.empty_like(parameter).copy_(moments[name])
+        for own, stored in zip(self.moments.values(), state["moments"], strict=True):
+            for moment, value in zip(own, stored, strict=True):
+                moment.copy_(value)
 
 
-class RMSprop:
-    """Divides each gradient by the root of a running mean of its square.
+class RMSprop(Optimiser):
+    """Divides each gradient by the root of a running mean of its square: Adam with no momentum.
 
-    That mean starts at zero, which is corrected for as in Adam. Otherwise the first steps would be
-    ten times too long, and kill ReLU units for good.
+    That mean starts at zero, which Adam corrects for. Otherwise the first steps would be ten times
+    too long, and kill ReLU units for good.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], clip: float):
-        self.parameters, self.clip = list(parameters), clip
-        self.inner = torch.optim.RMSprop(self.parameters, alpha=0.99, eps=1e-5, foreach=True)
-        self.steps = 0
+    betas = 0, 0.99
 
-    def step(self, loss: Tensor, lr: float) -> None:
-        self.inner.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
-        self.steps += 1
-        self.inner.param_groups[0]["lr"] = lr * (1 - 0.99**self.steps) ** 0.5
-        self.inner.step()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"steps": self.steps, "moments": self.inner.state_dict()["state"]}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.steps = state["steps"]
-        self.inner.load_state_dict(self.inner.state_dict() | {"state": state["moments"]})
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, clip: float):
+        super().__init__(parameters, lr=lr, clip=clip, eps=1e-5)

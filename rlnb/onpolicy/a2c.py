@@ -34,7 +34,7 @@ class A2C(OnPolicyMethod):
         self.optimiser: KFAC | RMSprop = (
             KFAC(self._network, s.damping, s.trust, s.refresh)
             if s.algo == "acktr"
-            else RMSprop(self._network.parameters(), s.clip)
+            else RMSprop(self._network.parameters(), s.lr, s.clip)
         )
         self.source_shapes: list[dict[str, Any]] = []
 
@@ -66,7 +66,8 @@ class A2C(OnPolicyMethod):
             return acktr_update(network, self.optimiser, rollout, self.loss, lr)
         policy, value, _ = network(rollout, rollout["memory"][0])
         loss, metrics = self.loss(policy, value, rollout)
-        self.optimiser.step(loss, lr)
+        self.optimiser.lr = lr
+        self.optimiser.step(loss)
         return metrics
 
     def loss(self, policy: Any, value: Tensor, rollout: Batch) -> tuple[Tensor, Metrics]:

@@ -21,8 +21,8 @@ class GoalGAN(Teacher):
         units, size = settings.gan_units, easy.shape[1]
         self.generator = mlp(NOISE_SIZE, units, 2, size, "relu").append(torch.nn.Tanh())
         self.judge = mlp(size, units, 2, 1, "leaky_relu")
-        self.generator_step = RMSprop(self.generator.parameters(), np.inf)
-        self.judge_step = RMSprop(self.judge.parameters(), np.inf)
+        self.generator_step = RMSprop(self.generator.parameters(), settings.gan_lr, np.inf)
+        self.judge_step = RMSprop(self.judge.parameters(), settings.gan_lr, np.inf)
         self.memory = easy[:0]
 
     def generate(self, count: int) -> Tensor:
@@ -64,5 +64,5 @@ class GoalGAN(Teacher):
             drawn = [x[torch.randint(len(x), (n,))] for x, n in zip(real, counts, strict=True) if n]
             fake = self.generate(BATCH)
             verdicts = self.judge(torch.cat([*drawn, fake.detach()]))[:, 0]
-            self.judge_step.step((verdicts - labels).square().mean(), self.settings.gan_lr)
-            self.generator_step.step((self.judge(fake) - 1).square().mean(), self.settings.gan_lr)
+            self.judge_step.step((verdicts - labels).square().mean())
+            self.generator_step.step((self.judge(fake) - 1).square().mean())

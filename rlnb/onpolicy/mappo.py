@@ -93,6 +93,7 @@ class MAPPOSettings(PPOSettings):
         "group", "One policy for all (true), for each kind of agent, or for each agent (false)"
     )
     central_critic: bool = setting(True, "The critic sees what the whole team sees")
+    nearest_first: bool = setting(False, "The networks sort what they see by its distance")
     shared_reward: bool = setting(False, "Train each agent on the sum of all agents' rewards")
 
     @field_validator("share_policy", mode="before")
@@ -117,7 +118,8 @@ def team_roles(team: Spec, s: MAPPOSettings) -> dict[str, Role]:
         "group": team.groups,
         "agent": {name: [index] for index, name in enumerate(team.members)},
     }[s.share_policy]
-    return {name: Role(team, agents, s.central_critic, s.hide) for name, agents in shares.items()}
+    sight = s.central_critic, s.hide, s.nearest_first
+    return {name: Role(team, agents, *sight) for name, agents in shares.items()}
 
 
 class MAPPO(PPO):

@@ -22,6 +22,24 @@ class Sight:
     prefix: str = ""
 
 
+def nearest_first(vectors: np.ndarray, task: Spec) -> np.ndarray:
+    """Sorts each kind of entity in `vectors` [..., D]. Those out of sight are zeros, and go last.
+
+    A plain network then learns one lesson about the nearest, and not one for each place in a list.
+    """
+    rows, end = vectors.reshape(-1, vectors.shape[-1]).copy(), 0
+    for name, shape in task.layout.items():
+        start, end = end, end + int(np.prod(shape))
+        if name in task.offsets and shape[0] > 1:
+            entities, x = rows[:, start:end].reshape(-1, shape[1]), task.offsets[name]
+            far = entities[:, x] ** 2 + entities[:, x + 1] ** 2
+            far[np.einsum("ef,ef->e", entities, entities) == 0] = np.inf
+            order = far.reshape(len(rows), -1).argsort(1, kind="stable")
+            order += shape[0] * np.arange(len(rows))[:, None]
+            rows[:, start:end] = entities.take(order.ravel(), 0).reshape(len(rows), -1)
+    return rows.reshape(vectors.shape)
+
+
 class Role:
     """Turns arrays [envs, agents, ...] into streams [envs · its own agents, ...].
 
@@ -29,8 +47,19 @@ class Role:
     """
 
     def __init__(
-        self, task: Spec, agents: Sequence[int], central: bool = False, hide: Sequence[int] = ()
+        self,
+        task: Spec,
+        agents: Sequence[int],
+        central: bool = False,
+        hide: Sequence[int] = (),
+        nearest_first: bool = False,
     ):
+        if nearest_first and (hide or not task.offsets):
+            raise BadInput(
+                "nearest_first needs a task that says where its entities are, as spread and the "
+                "box tasks do, and nothing in hide. Turn it off."
+            )
+        self.nearest_first = nearest_first
         self.task, self.agents, self.hide = task, list(agents), list(hide)
         own = [task.agents[index] for index in agents]
         if len({(a.discrete, len(a.classes), *sorted(a.images.items())) for a in own}) > 1:
@@ -81,6 +110,8 @@ class Role:
         envs = len(next(iter(obs.values())))
         seen = {key: self.streams(obs[key])[..., :c] for key, c in self.sight.images.items()}
         vectors = obs.get(VECTOR, np.zeros((envs, len(self.task.agents), 0), np.float32))
+        if self.nearest_first:
+            vectors = nearest_first(vectors, self.task)
         own = self.streams(vectors)[:, : self.size]
         if self.hide:
             own[:, self.hide] = 0

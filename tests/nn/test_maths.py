@@ -131,7 +131,7 @@ def test_whitened_images_have_no_mean_and_unrelated_channels_of_unit_spread():
 
 def test_rmsprops_steps_are_as_long_as_its_rate_from_the_first():
     weight = torch.nn.Parameter(torch.zeros(1))
-    optimiser = RMSprop([weight], clip=9)
+    optimiser = RMSprop([weight], lr=0.1, clip=9)
     for steps in range(1, 4):
         optimiser.step(3 * weight.sum(), lr=0.1)
         assert weight.item() == pytest.approx(-0.1 * steps, rel=1e-3)
