@@ -11,6 +11,7 @@ from rlnb.envs.make import is_batched, locate, make_batch
 from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
+from rlnb.runs.clock import timed
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
 
@@ -39,6 +40,7 @@ def side_by_side(settings: Settings) -> int:
     return 500 if is_batched(locate(settings.env)) else 10
 
 
+@timed("evaluation")
 def play(
     make_policy: Callable[[], Policy],
     settings: Settings,

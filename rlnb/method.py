@@ -16,6 +16,7 @@ from rlnb.envs.base import BatchedEnv, stack
 from rlnb.envs.make import make_batch
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec, Team
+from rlnb.nn.devices import choose_device
 from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
@@ -61,19 +62,6 @@ def available_bytes() -> int:
     return psutil.virtual_memory().total
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).split(". ")[0].splitlines()[0][:100]
-        raise BadInput(
-            f"device = {name!r} does not work here ({cause}). Use cpu or auto."
-        ) from None
-    return torch.device(name)
-
-
 class Method(ABC):
     """A way to learn. Every attribute that a subclass sets is checkpointed with no further code,
     unless its name starts with an underscore.
@@ -90,7 +78,7 @@ class Method(ABC):
             name = type(self).__name__
             raise BadInput(f"These are not settings of {name}. Use rlnb.configure({name}).")
         self.settings: Any = settings
-        self.device = choose_device(settings.device)
+        self.device = [choose_device(name) for name in settings.devices][0]
         self.env_steps = 0
         if spec is None:
             torch.set_num_threads(settings.threads)
@@ -153,7 +141,7 @@ class Method(ABC):
     def state_dict(self) -> dict[str, Any]:
         """`weights` and `values` make a policy; the rest is needed only to train on."""
         state: dict[str, Any] = {"weights": {}, "values": {}, "training": {}}
-        for name, value in self._attributes():
+        for name, value in self.parts():
             if isinstance(value, nn.Module):
                 state["weights"][name] = value.state_dict()
             elif hasattr(value, "state_dict"):
@@ -170,7 +158,7 @@ class Method(ABC):
         return state | {"env": self.env.state_dict(), "random": randomness.get_state()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        attributes = dict(self._attributes())
+        attributes = dict(self.parts())
         for name, value in state["values"].items():
             if isinstance(attributes.get(name), nn.Parameter):  # its optimiser holds this object
                 attributes[name].data.copy_(value)
@@ -196,7 +184,8 @@ class Method(ABC):
         if "random" in state:
             randomness.set_state(state["random"])
 
-    def _attributes(self) -> Iterator[tuple[str, Any]]:
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        """What a checkpoint holds, by name."""
         for name, value in vars(self).items():
             if name.startswith("_") or name in ("settings", "device", "env", "spec"):
                 continue

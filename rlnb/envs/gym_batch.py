@@ -1,14 +1,14 @@
 """Gymnasium and PettingZoo environments behind the batched interface."""
 
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from rlnb.envs.base import BatchedEnv, CannotRender, Step, stack
-from rlnb.envs.observations import Observation
+from rlnb.envs.observations import VECTOR, Observation
 from rlnb.envs.slots import Slot, TeamSlot
 from rlnb.runs.errors import describe
 
@@ -31,13 +31,12 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         total, steps, terminated, truncated = 0.0, 0, False, False
-        counted = self.repeat > 1 and "events" in self.metadata
-        events: Counter[str] = Counter()
+        events = Counter[str]() if self.repeat > 1 and "events" in self.metadata else None
         while steps < self.repeat and not (terminated or truncated):
             obs, reward, terminated, truncated, info = self.env.step(action)
-            total += np.asarray(reward, float).item()
+            total += reward if isinstance(reward, float) else np.asarray(reward, float).item()
             steps += 1
-            if counted:
+            if events is not None:
                 events.update(info.get("events", {}))
                 info = {**info, "events": dict(events)}
         return obs, total, terminated, truncated, {**info, "env_steps": steps}
@@ -76,7 +75,8 @@ class GymBatch(BatchedEnv):
         with ExitStack() as on_failure:  # an environment may own a process
             made = (on_failure.enter_context(closing(factory())) for _ in range(count))
             envs = list(enumerate(made, first))
-            if isinstance(envs[0][1], gym.Env):
+            self.team = not isinstance(envs[0][1], gym.Env)
+            if not self.team:
                 self.spec = Slot.spec_of(envs[0][1])
                 self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
             else:
@@ -85,26 +85,40 @@ class GymBatch(BatchedEnv):
             self.starts = getattr(getattr(envs[0][1], "unwrapped", envs[0][1]), "starts", None)
             on_failure.pop_all()
 
+    def observe(self) -> Observation:
+        first, *others = self.spec.leaves
+        if not (others or first.path or first.classes or first.image_range or self.team):
+            with suppress(TypeError, ValueError):  # the slow way below says what is wrong
+                rows = np.array([slot.raw for slot in self.slots], np.float32)
+                if list(rows.shape[1:]) == first.shape and np.isfinite(rows).all():
+                    return {VECTOR: rows.reshape(self.count, 1, -1)}
+        return stack([slot.observe() for slot in self.slots])
+
     def reset(self) -> Observation:
-        return stack([slot.reset() for slot in self.slots])
+        for slot in self.slots:
+            slot.reset()
+        return self.observe()
 
     def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
         for index, start in zip(worlds, starts, strict=True):
             self.slots[index].reset(start)
-        return stack([slot.obs for slot in self.slots])
+        return self.observe()
 
     def step(self, actions: np.ndarray) -> Step:
-        outcomes = [slot.step(own) for slot, own in zip(self.slots, actions, strict=True)]
+        given = zip(self.slots, actions.copy(), self.spec.act_all(actions), strict=True)
+        outcomes = [slot.step(own, translated) for slot, own, translated in given]
         reward, terminated, truncated, steps = map(np.array, zip(*outcomes, strict=True))
-        obs, reward = stack([slot.obs for slot in self.slots]), reward.astype(np.float32)
+        obs, reward = self.observe(), reward.astype(np.float32)
         step = Step(obs, reward, terminated, truncated, obs, int(steps.sum()))
         if self.spec.events:
             step.events = np.array([slot.events for slot in self.slots], np.float32)
-        for index in np.flatnonzero(step.ended):
+        if len(ended := np.flatnonzero(step.ended)):
+            step.obs = {key: array.copy() for key, array in obs.items()}
+        for index in ended:
             step.episodes.append(self.slots[index].record())
             self.slots[index].reset()
-        if step.episodes:
-            step.obs = stack([slot.obs for slot in self.slots])
+            for key, array in self.slots[index].observe().items():
+                step.obs[key][index] = array
         return step
 
     def state_dict(self) -> dict[str, Any]:

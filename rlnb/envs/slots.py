@@ -36,13 +36,13 @@ def _counts(info: Mapping[str, Any], names: list[str]) -> list[float]:
 
 
 class Slot:
-    """A Gymnasium environment. `obs` and `events` are what its last step led to."""
+    """A Gymnasium environment. `raw` and `events` are what its last step led to."""
 
     def __init__(self, env: Any, spec: Spec, index: int, seed: int):
         self.env, self.spec, self.index, self.seed = env, spec, index, seed
         self.episode = -1
         self.actions: list[np.ndarray] = []
-        self.obs: Observation = {}
+        self.raw: Any = None
         self.start: np.ndarray | None = None
 
     @staticmethod
@@ -50,7 +50,10 @@ class Slot:
         names = {"events": _event_names(env), "action_names": list(env.metadata.get("actions", ()))}
         return Spec.from_spaces(env.observation_space, env.action_space, **names)
 
-    def reset(self, start: np.ndarray | None = None) -> Observation:
+    def observe(self) -> Observation:
+        return self.spec.observe(self.raw)
+
+    def reset(self, start: np.ndarray | None = None) -> None:
         self.episode, self.start = self.episode + 1, start
         self.actions, self.scores, self.length = [], [0.0] * len(self.spec.agents), 0
         self.counts = np.zeros(len(self.spec.events))
@@ -58,11 +61,11 @@ class Slot:
         # Episodes keep the parity of the batch's seed: even for training, odd for evaluation.
         seed = int(drawn[0]) // 4 * 2 + self.seed % 2
         options = {} if start is None else {"options": {"start": start.copy()}}
-        self.obs = self.spec.observe(self.env.reset(seed=seed, **options)[0])
-        return self.obs
+        self.raw = self.env.reset(seed=seed, **options)[0]
 
-    def step(self, actions: np.ndarray) -> Outcome:
-        outcome = self.advance(actions)
+    def step(self, actions: np.ndarray, translated: Any) -> Outcome:
+        """The method's `actions` are kept, and the environment gets them `translated`."""
+        outcome = self.advance(translated)
         for agent, reward in enumerate(outcome[0]):
             if not abs(reward) < 3e38:  # as float32
                 raise RunFailed(f"the environment gave a non-finite reward ({reward})")
@@ -70,14 +73,13 @@ class Slot:
         if self.spec.events:
             self.events = [_counts(info, self.spec.events) for info in self.latest_infos]
             self.counts += np.mean(self.events, 0)
-        self.actions.append(np.array(actions))
+        self.actions.append(actions)
         self.length += outcome[3]
         return outcome
 
-    def advance(self, actions: np.ndarray) -> Outcome:
-        raw, reward, terminated, truncated, self.info = self.env.step(self.spec.act(actions))
-        self.latest_infos = [self.info]
-        self.obs, cut_short = self.spec.observe(raw), bool(truncated and not terminated)
+    def advance(self, action: Any) -> Outcome:
+        self.raw, reward, terminated, truncated, self.info = self.env.step(action)
+        self.latest_infos, cut_short = [self.info], bool(truncated and not terminated)
         return [float(reward)], [bool(terminated)], [cut_short], self.info["env_steps"]
 
     def record(self) -> Episode:
@@ -88,7 +90,8 @@ class Slot:
         return {f"events/{name}": count for name, count in pairs}
 
     def checksum(self) -> int:
-        return zlib.crc32(b"".join(array.tobytes() for array in self.obs.values()))
+        arrays = self.observe().values() if self.episode >= 0 else ()
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays))
 
     def state(self) -> dict[str, Any]:
         way = {"episode": self.episode, "start": self.start, "actions": np.array(self.actions)}
@@ -100,7 +103,8 @@ class Slot:
             return True
         self.episode -= 1
         self.reset(state["start"])
-        ended = any(np.any(self.step(action)[1:3], 0).all() for action in state["actions"])
+        outcomes = (self.step(action, self.spec.act(action)) for action in state["actions"])
+        ended = any(np.any(outcome[1:3], 0).all() for outcome in outcomes)
         return not ended and self.checksum() == state["obs"]
 
 
@@ -126,11 +130,12 @@ class TeamSlot(Slot):
             int(np.prod(env.state_space.shape)) if central else 0,
         )
 
-    def reset(self, start: np.ndarray | None = None) -> Observation:
+    def reset(self, start: np.ndarray | None = None) -> None:
         self.infos: dict[Any, Any] = {}
-        return self._complete(super().reset(start))
+        super().reset(start)
 
-    def _complete(self, obs: Observation) -> Observation:
+    def observe(self) -> Observation:
+        obs = super().observe()
         obs[ALIVE] = np.array([name in self.env.agents for name in self.names])
         if self.spec.state_size:
             obs[STATE] = np.tile(
@@ -138,12 +143,11 @@ class TeamSlot(Slot):
             )
         return obs
 
-    def advance(self, actions: np.ndarray) -> Outcome:
-        chosen, present = self.spec.act(actions), list(self.env.agents)
-        raw, rewards, ends, cuts, infos = self.env.step({a: chosen[str(a)] for a in present})
+    def advance(self, action: Any) -> Outcome:
+        chosen = {agent: action[str(agent)] for agent in self.env.agents}
+        self.raw, rewards, ends, cuts, infos = self.env.step(chosen)
         self.infos |= infos
         self.latest_infos = [infos.get(name, {}) for name in self.names]
-        self.obs = self._complete(self.spec.observe(raw))
         late = self.length + 1 >= self.time_limit
         gone = [name not in self.env.agents for name in self.names]
         truncated = [

@@ -132,15 +132,18 @@ class Spec:
 
     def act(self, actions: np.ndarray) -> Any:
         """A method's action [agents, ...], in the library's own range and type."""
-        action = np.ravel(actions)[: len(self.action_low)]
+        return self.act_all(np.asarray(actions)[None])[0]
+
+    def act_all(self, actions: np.ndarray) -> list[Any]:
+        """`act` for each of a batch [envs, agents, ...]."""
+        rows = actions.reshape(len(actions), -1)[:, : len(self.action_low)]
         if self.discrete and not self.action_shape:
-            index = int(action[-1])
-            for digit, base in zip(action[-2::-1], self.classes[-2::-1], strict=True):
-                index = index * base + int(digit)
-            return index + int(self.action_low[0])
+            places = np.cumprod([1, *self.classes[:-1]])
+            return (rows.astype(int) @ places + int(self.action_low[0])).tolist()
         low, high = np.array(self.action_low), np.array(self.action_high)
-        scaled = low + (action if self.discrete else (action + 1.0) / 2 * (high - low))
-        return np.clip(scaled, low, high).reshape(self.action_shape).astype(self.action_dtype)
+        scaled = low + (rows if self.discrete else (rows + 1.0) / 2 * (high - low))
+        own = scaled.clip(low, high).reshape(-1, *self.action_shape).astype(self.action_dtype)
+        return [own[index, ...] for index in range(len(own))]
 
     def blank_actions(self, envs: int) -> np.ndarray:
         """Zeros [envs, agents, width] to fill in, as wide as the widest action."""
@@ -203,9 +206,9 @@ class Team(Spec):
                     seen[key][index, ..., : value.shape[-1]] = value[0]
         return seen
 
-    def act(self, actions: np.ndarray) -> dict[str, Any]:
-        members = self.members.items()
-        return {name: spec.act(row) for (name, spec), row in zip(members, actions, strict=True)}
+    def act_all(self, actions: np.ndarray) -> list[Any]:
+        each = (spec.act_all(actions[:, index]) for index, spec in enumerate(self.agents))
+        return [dict(zip(self.members, row, strict=True)) for row in zip(*each, strict=True)]
 
 
 def _by_name(raw: Mapping[Any, Any]) -> dict[str, Any]:

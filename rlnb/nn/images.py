@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from rlnb.nn.devices import Layers
+
 
 def dequantise(image: Tensor, bits: int, noisy: bool) -> Tensor:
     """Bytes as numbers in [-0.5, 0.5]. Below 8 bits, noise fills each level or marks its middle."""
@@ -66,7 +68,7 @@ class Patches(nn.Linear):
 def decoder(inputs: int, channels: int, width: int, light: bool, side: int = 64) -> nn.Module:
     """A network from vectors to images."""
     if light:
-        return nn.Sequential(
+        return Layers(
             nn.Linear(inputs, 8 * width),
             nn.ReLU(inplace=True),
             nn.Linear(8 * width, 64 * 2 * width),
@@ -82,4 +84,4 @@ def decoder(inputs: int, channels: int, width: int, light: bool, side: int = 64)
 
 def _channels_last(*modules: nn.Module) -> nn.Module:
     # Frames are stored with their channels last, and convolutions are fastest that way.
-    return nn.Sequential(*modules).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return Layers(*modules).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -63,9 +63,9 @@ class KFAC:
         slopes = torch.autograd.grad(log_likelihood.sum(), outputs, retain_graph=True)
         found = []
         for layer, slope in zip(self.layers, slopes, strict=True):
-            x = _inputs(layer, trace[layer][0])
+            x = _inputs(layer, trace[layer][0]).to(layer.weight.dtype)
             g = slope.movedim(1, -1) if isinstance(layer, nn.Conv2d) else slope
-            g = g.reshape(len(x), -1)
+            g = g.reshape(len(x), -1).to(x.dtype)
             found.append([x.T @ x / len(x), g.T @ g / len(log_likelihood)])
         self.updates += 1
         share = max(1 - DECAY, 1 / self.updates)  # a plain mean, until there are enough batches

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rlnb.nn.devices import Layers
+
 
 class _Tanh(torch.autograd.Function):
     @staticmethod
@@ -52,4 +54,4 @@ def mlp(
     for sides in pairwise([inputs, *[units] * layers, outputs]):
         modules += [StackedLinear(*sides, copies) if copies else nn.Linear(*sides)]
         modules += [ACTIVATIONS[activation]()]
-    return nn.Sequential(*modules[:-1])
+    return Layers(*modules[:-1])

@@ -17,7 +17,7 @@ from rlnb.runs.folder import RunFolder
 
 # All that is needed to build a source's actor again, without its folder.
 SHAPE = ["net", "units", "layers", "activation", "layer_norm", "channels", "board_layers"]
-SHAPE += ["image_layers", "standardise_images"]
+SHAPE += ["image_layers", "standardise_images", "normalise"]
 
 
 class Mixture(Choices):

@@ -14,6 +14,7 @@ from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
 from rlnb.onpolicy.networks import ActorCritic, Batch
 from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.runs.clock import timed
 
 
 def one_row(network: ActorCritic, seen: Observation, first: np.ndarray) -> Batch:
@@ -61,6 +62,7 @@ class Collector:
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
 
     @torch.no_grad()
+    @timed("acting")
     def collect(self, env: BatchedEnv, decisions: int) -> tuple[list[Batch], list[Episode], int]:
         """A rollout [decisions, streams, ...] for each network, the episodes that ended, and the
         steps taken. Row t holds what was seen and remembered before action t, and what it led to.
@@ -74,7 +76,8 @@ class Collector:
             actions = env.spec.blank_actions(env.count)
             for index in range(len(self.networks)):
                 rows[index].append(self._act(index, self.obs, actions))
-            step = env.step(env.spec.for_step(actions))
+            with timed("environment"):
+                step = env.step(env.spec.for_step(actions))
             for name in ("reward", "terminated", "truncated"):
                 outcomes[name].append(getattr(step, name).copy())
             # The next row's value is of no use if that row starts a new episode, or is not there.
@@ -92,11 +95,13 @@ class Collector:
         seen = network.role.see(obs)
         network.role.check_masks(seen)
         row = one_row(network, seen, self.first)
-        policy, value, self.memories[index] = network(row, memory)
+        if network.judges_later:
+            policy = network.actor.distribution(network.actor.body(row, memory)[0], row)
+        else:
+            policy, row["value"], self.memories[index] = network(row, memory)
         action = policy.draw()
         network.role.place(action[0].cpu().numpy(), actions)
-        drawn = {"action": action, "log_prob": policy.log_prob(action)}
-        return row | drawn | {"value": value, "memory": memory[None]}
+        return row | {"action": action, "log_prob": policy.log_prob(action), "memory": memory[None]}
 
     def _final_value(self, index: int, step: Step, cut: np.ndarray) -> Tensor:
         """[1, streams]: the value of what the actions led to, in the environments `cut`."""
@@ -119,9 +124,12 @@ class Collector:
 def _rollout(
     network: ActorCritic, rows: list[Batch], outcomes: dict[str, list[np.ndarray]]
 ) -> Batch:
-    nothing = torch.zeros_like(rows[0]["value"])
+    nothing = torch.zeros_like(rows[0]["log_prob"])
     final = torch.cat([row.pop("final_value", nothing) for row in rows])
     rollout = {key: torch.cat([row[key] for row in rows]) for key in rows[0]}
+    if network.judges_later:
+        critic: Any = network.critic
+        rollout["value"] = critic.head(critic.body(rollout, rollout["memory"][0])[0])
     for name, arrays in outcomes.items():
         own = np.stack(arrays).take(network.role.agents, 2).reshape(len(rows), -1)
         rollout[name] = torch.from_numpy(own).to(final.device)

@@ -61,6 +61,7 @@ class MAPPOSettings(PPOSettings):
             "discount": 0.95,
             "lam": 0.9,
         },
+        "laptop boxes:lock *": {"steps": 1_200_000, "eval_every": 120_000},
         "laptop boxes:lock agents=1": {"steps": 800_000, "eval_every": 100_000},
         "laptop boxes:blueprint *": {"steps": 800_000, "eval_every": 100_000},
         "* boxes:lock": {"reward_weights": [0.2, 1, 2, 0.5]},

@@ -13,6 +13,7 @@ from rlnb.envs.observations import ALIVE, IMAGE_SIDE
 from rlnb.envs.spaces import Spec, Team
 from rlnb.envs.wrappers import Reweighted
 from rlnb.method import Method, Policy, available_bytes
+from rlnb.nn.devices import precision, read_back
 from rlnb.nn.returns import advantages
 from rlnb.onpolicy.acting import ActorPolicy, Collector
 from rlnb.onpolicy.networks import ActorCritic, Batch, Body
@@ -26,9 +27,11 @@ Metrics = dict[str, Tensor]
 LEAST_LR = 0.02  # of the first rate, so that steps added to a finished run still teach something
 
 
-def mean_alive(x: Tensor, batch: Batch) -> Tensor:
-    """The mean of `x` [T, N] over the rows in which an agent acted; 0 if there are none."""
-    return (x * batch[ALIVE]).sum() / batch[ALIVE].sum().clamp(min=1)
+def means_alive(terms: Metrics, batch: Batch) -> Metrics:
+    """The mean of each term [T, N] over the rows in which an agent acted; 0 if there are none."""
+    alive = batch[ALIVE].flatten().float()
+    means = torch.stack(list(terms.values())).flatten(1) @ (alive / alive.sum().clamp(min=1))
+    return dict(zip(terms, means.unbind(), strict=True))
 
 
 class OnPolicyMethod(Method):
@@ -85,8 +88,7 @@ class OnPolicyMethod(Method):
                 break
             for name, value in self._round(episodes).items():
                 found[name].append(value.detach())
-        means = {name: torch.stack(values).mean().item() for name, values in found.items()}
-        return self.episode_metrics(episodes) | means
+        return self.episode_metrics(episodes) | read_back(found)
 
     def _round(self, episodes: list[Episode]) -> Metrics:
         """One rollout and its updates. The episodes that end in it are added to `episodes`."""
@@ -101,7 +103,8 @@ class OnPolicyMethod(Method):
         for name, network, rollout in zip(self._names, self._networks, rollouts, strict=True):
             if not rollout[ALIVE].any():
                 continue
-            learned = self.prepare(network, rollout) | self.learn(network, rollout, lr)
+            with precision(s.precision, self.device):
+                learned = self.prepare(network, rollout) | self.learn(network, rollout, lr)
             suffix = f"/{name}" if len(rollouts) > 1 else ""
             metrics |= {key + suffix: value for key, value in learned.items()}
             # Only now: until here, the policy had to be the very one that collected.

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from rlnb.envs.observations import ALIVE, LEGAL, VECTOR
 from rlnb.nn import recurrent
 from rlnb.nn.attention import EntityAttention
+from rlnb.nn.devices import Layers
 from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.nn.layers import ACTIVATIONS
 from rlnb.nn.normalisers import Normaliser, ValueHead, Whitener
@@ -21,12 +22,12 @@ Batch = dict[str, Tensor]  # [T, streams, ...]
 
 
 class Numbers(Normaliser):
-    def __init__(self, size: int):
+    def __init__(self, size: int, normalise: bool):
         super().__init__(size)
-        self.size = size
+        self.size, self.normalise = size, normalise
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x).clamp_(-10, 10) if self.count else x
+        return super().forward(x).clamp_(-10, 10) if self.normalise else x
 
 
 class Residual(nn.Module):
@@ -53,7 +54,7 @@ class Grid(nn.Module):
         else:
             sides = pairwise([planes, *[c] * s.board_layers])
             layers = [nn.Conv2d(inputs, outputs, 3, padding=1) for inputs, outputs in sides]
-        self.layers, c = nn.Sequential(), layers[-1].out_channels
+        self.layers, c = Layers(), layers[-1].out_channels
         for layer in layers:
             self.layers.extend([layer, nn.ReLU(True)])
             if s.net == "resnet" and (layer is not layers[0] or len(layers) == 1):
@@ -100,7 +101,7 @@ class Body(nn.Module):
             self.grids.append(Grid(planes_first, s, False, sight.own_plane))
         if looks and not self.grids:
             raise BadInput(f"net = {s.net} needs an image or a board to look at. Use PPO's mlp.")
-        self.numbers: Numbers | EntityAttention = Numbers(sum(sizes))
+        self.numbers: Numbers | EntityAttention = Numbers(sum(sizes), s.normalise)
         if s.net == "attention":
             if not any(len(shape) == 2 for shape in shapes):
                 raise BadInput(
@@ -110,7 +111,7 @@ class Body(nn.Module):
             self.numbers = EntityAttention(sight.layout, s.units, s.heads, s.attention_blocks)
 
         grids: list[Grid] = list(self.grids)  # type: ignore[arg-type]
-        self.layers = nn.Sequential()
+        self.layers = Layers()
         inputs = self.numbers.size + sum(grid.size for grid in grids)
         for sides in pairwise([inputs, *[s.units] * s.layers]):
             self.layers.extend([nn.Linear(*sides), ACTIVATIONS[s.activation]()])
@@ -142,10 +143,10 @@ class Body(nn.Module):
     def forward(self, batch: Batch, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`memory` [N, M] is from before the first row; the one returned is from after the last."""
         (vector, grids), first = self._read(batch), batch["first"]
-        x = self.numbers(vector.flatten(0, 1)).unflatten(0, first.shape)
+        x = self.numbers(vector.flatten(0, 1))
         if not grids and not self.memory:
-            return self.layers(x), memory
-        senses, memories = [x], list(memory.split(self.memory_sizes, -1))
+            return self.layers(x).view(*first.shape, -1), memory
+        senses, memories = [x.unflatten(0, first.shape)], list(memory.split(self.memory_sizes, -1))
         for index, scale in enumerate(self.image_scales):
             grids[index] = scale(grids[index])
         for index, grid in enumerate(grids):
@@ -191,6 +192,9 @@ class ActorCritic(nn.Module):
         self.role, self.actor, self.critic = role, actor or Actor(role, s), Critic(role, s)
         bodies = self.actor.body, self.critic.body
         self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
+        # On a few streams, a small critic is much faster on a whole rollout than step by step.
+        small = self.critic.body and not self.critic.body.grids and s.envs * len(role.agents) <= 128
+        self.judges_later = bool(small) and not any(self.memory_sizes)
         start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_
         # Small last weights make every action about as likely at first.
         gains: dict[nn.Module, float] = {self.actor.head: 0.01, self.critic.head: 1}

@@ -11,7 +11,7 @@ from torch import Tensor
 from rlnb.envs.observations import ALIVE
 from rlnb.envs.spaces import Spec
 from rlnb.nn.optimiser import Optimiser
-from rlnb.onpolicy.method import Metrics, OnPolicyMethod, mean_alive
+from rlnb.onpolicy.method import Metrics, OnPolicyMethod, means_alive
 from rlnb.onpolicy.networks import ActorCritic, Batch
 from rlnb.onpolicy.settings import OnPolicySettings
 from rlnb.runs.errors import BadInput
@@ -146,31 +146,31 @@ class PPO(OnPolicyMethod):
         chunks = {}
         for key, rows in rollout.items():
             # The rows that fill up the last chunk are not alive, so they count for nothing.
-            rows = F.pad(rows, [0, 0] * (rows.dim() - 1) + [0, -decisions % length])
+            if missing := -decisions % length:
+                rows = F.pad(rows, [0, 0] * (rows.dim() - 1) + [0, missing])
             rows = rows[::length, None] if key == "memory" else rows.unflatten(0, (-1, length))
             chunks[key] = rows.transpose(1, 2).flatten(0, 1)
         used = chunks[ALIVE].any(1).nonzero()[:, 0]
         for _ in range(s.epochs):
             order = used[torch.randperm(len(used))]
-            for some in order.tensor_split(min(s.minibatches, len(used))):
-                yield {
-                    key: rows.index_select(0, some).transpose(0, 1) for key, rows in chunks.items()
-                }
+            shuffled = (rows.index_select(0, order).transpose(0, 1) for rows in chunks.values())
+            parts = (rows.tensor_split(min(s.minibatches, len(used)), 1) for rows in shuffled)
+            yield from (dict(zip(chunks, some, strict=True)) for some in zip(*parts, strict=True))
 
     def loss(self, network: ActorCritic, batch: Batch) -> tuple[Tensor, Metrics]:
         """What the network descends on, and the numbers to log."""
         s = self.settings
         policy, value, _ = network(batch, batch["memory"][0])
         log_ratio = (policy.log_prob(batch["action"]) - batch["log_prob"]) * batch[ALIVE]
-        ratio, moved = log_ratio.exp(), log_ratio.detach()
+        ratio, moved = log_ratio.exp(), log_ratio.detach().expm1()
         terms = {
             "loss/policy": self.policy_loss(ratio, batch["advantage"]),
             "loss/value": self.value_loss(value, batch["old_value"], batch["target"]),
             "policy/entropy": policy.entropy(),
-            "policy/kl": moved.expm1() - moved,
-            "policy/clip_fraction": (moved.expm1().abs() > s.clip_range).float(),
+            "policy/kl": moved - log_ratio.detach(),
+            "policy/clip_fraction": (moved.abs() > s.clip_range).float(),
         }
-        metrics = {name: mean_alive(term, batch) for name, term in terms.items()}
+        metrics = means_alive(terms, batch)
         loss = s.value_weight * metrics["loss/value"]
         if not self.actor_frozen:
             loss = loss + metrics["loss/policy"] - s.entropy * metrics["policy/entropy"]

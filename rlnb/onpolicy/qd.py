@@ -31,13 +31,14 @@ _OFFER_SEEDS = 2**34  # episodes that no score and no view uses
 
 class QDSettings(A2CSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "* doom:*": {"niche_events": ["move", *(f"kill_{slot}" for slot in range(10))]},
+        # In a short run, only the picking up of weapons leads to kills with them.
+        "paper doom:*": {"niche_events": ["move", *(f"kill_{slot}" for slot in range(10))]},
         "smoke * * *": {"offer_every": 20, "offer_episodes": 1},
     }
 
     env: Any = setting("doom:deathmatch", "A scenario, or any task with images that reports events")
-    steps: int = setting(400_000, "Decisions of all agents together", ge=1)
-    eval_every: int = setting(100_000, "Steps between points of an agent's learning curve", ge=1)
+    steps: int = setting(500_000, "Decisions of all agents together", ge=1)
+    eval_every: int = setting(125_000, "Steps between points of an agent's learning curve", ge=1)
     reward: Literal["game", "rarity"] = setting("rarity", "Learn from the game, or from rarity")
     net: Literal["cnn", "resnet"] = setting("cnn", "Plain convolutions, or residual ones")
     agents: int = setting(2, "Agents on this machine, each a process", ge=1, le=256)
@@ -49,8 +50,8 @@ class QDSettings(A2CSettings):
     niche_events: list[str] = setting([], "The events that make a behaviour, and pay; [] is all")
     niche_per: Literal["episode", "step"] = setting("episode", "Over what those events are counted")
     niches: int = setting(5, "A niche is each event's largest count over this, wide", ge=1)
-    offer_every: int = setting(8_000, "An agent's steps between its offers", ge=1)
-    offer_episodes: int = setting(10, "Episodes behind an offer's record", ge=1, le=100_000)
+    offer_every: int = setting(16_000, "An agent's steps between its offers", ge=1)
+    offer_episodes: int = setting(25, "Episodes behind an offer's record", ge=1, le=100_000)
 
     @field_validator("archive")
     @classmethod

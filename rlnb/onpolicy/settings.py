@@ -80,6 +80,8 @@ class OnPolicySettings(Settings):
 
     def check(self) -> None:
         super().check()
+        if len(self.devices) > 1:
+            raise BadInput(f"Only world models use several devices. Name one, not {self.device}.")
         if self.critic_warmup and self.shared_body:
             raise BadInput(
                 "With shared_body, training the critic would move the actor too. "

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from rlnb.runs.clock import PARTS
 from rlnb.runs.folder import SOLVED
 from rlnb.runs.progress import duration
 
@@ -53,5 +54,12 @@ def outcome_html(summary: Mapping[str, Any], config: Mapping[str, Any]) -> str:
     style = f"border-left:6px solid {_COLOURS.get(summary['status'], '#ef6c00')};padding:.5em 1em"
     return (
         f'<div class="outcome" style="{style};background:#8881">{what}<br>'
-        f'<b style="font-size:1.4em">{headline}</b><br>{story}</div>'
+        f'<b style="font-size:1.4em">{headline}</b><br>{story}{_time_html(summary["time"])}</div>'
     )
+
+
+def _time_html(spent: Mapping[str, float]) -> str:
+    total = sum(spent.values())
+    shares = {part: spent[part] / total for part in PARTS if spent.get(part)}
+    words = ", ".join(f"{part} {share:.0%}" for part, share in shares.items())
+    return f"<br><small>Where the time went: {words}.</small>" if shares else ""

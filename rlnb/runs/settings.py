@@ -82,6 +82,9 @@ class Settings(BaseModel):
     minutes: float | None = setting(None, "Save and stop this invocation after so long", gt=0)
     threads: int = setting(1, "CPU threads for torch", ge=1, le=1024)
     device: str = setting("auto", "auto, or a torch device such as cpu or cuda:0")
+    precision: Literal["float32", "bfloat16", "auto"] = setting(
+        "float32", "Of the networks' products in learning; auto is bfloat16 where that is fast"
+    )
     out: str = setting("", "The run folder; by default one under outputs/")
     envs: int = setting(1, "Environments that collect side by side", ge=1, le=65_536)
     workers: int = setting(0, "Processes that step them; 0 steps them in this one", ge=0, le=256)
@@ -134,6 +137,10 @@ class Settings(BaseModel):
             json.dumps(self.env_args)
         except (TypeError, ValueError) as error:
             raise BadInput(f"env_args takes numbers, text, lists and dicts: {error}.") from None
+
+    @property
+    def devices(self) -> list[str]:
+        return [name.strip() for name in self.device.split(",")]
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some values changed, checked like the original."""

@@ -9,6 +9,7 @@ from typing import Any
 from rlnb.evaluate import evaluate, random_score
 from rlnb.method import Method
 from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.clock import Clock, timed
 from rlnb.runs.errors import BadInput, RunFailed, describe
 from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import FORMAT, SOLVED, Row, RunFolder, differences, has_finished
@@ -85,6 +86,7 @@ class _Driver:
         self.record: dict[str, Any] = {
             "rows": 0,
             "seconds": 0.0,
+            "time": {},
             "curve_at": 0,
             "best": None,
             "final": None,
@@ -115,7 +117,7 @@ class _Driver:
             if not self.checkpoints.exists():
                 self.save()
             self.tracker = Tracker(self.folder.path, config)
-            with closing(self.tracker):
+            with closing(self.tracker), Clock(self.record["time"]):
                 self.tracker.log(self.rows)
                 self.loop()
         except (_Stopped, KeyboardInterrupt):
@@ -142,7 +144,8 @@ class _Driver:
                 if method.env_steps // s.eval_every > self.record["curve_at"] // s.eval_every:
                     self.add_to_curve(self.evaluate(s.curve_episodes, _CURVE_SEEDS + s.seed))
                 before = method.env_steps
-                metrics = self.train_members(deadline) if method.members() else method.iterate()
+                with timed("learning"):  # a method marks what else it does
+                    metrics = self.train_members(deadline) if method.members() else method.iterate()
                 self.record["seconds"] = self.earlier_seconds + time.monotonic() - self.began
                 if metrics is None:
                     self.pulse()
@@ -158,6 +161,7 @@ class _Driver:
         self.save()
         self.finish()
 
+    @timed("members")
     def train_members(self, deadline: float) -> dict[str, float] | None:
         """None if they were stopped, or ran out of time."""
         self.members = members = Members(self.folder, self.method.members())
@@ -205,6 +209,7 @@ class _Driver:
     def evaluate(self, episodes: int, seed: int) -> dict[str, float]:
         return evaluate(self.method.policy, self.settings, episodes, seed, self.pulse)
 
+    @timed("saving")
     def add_to_curve(self, score: dict[str, float]) -> None:
         self.score = score["return_mean"]
         self.log({CURVE: self.score} | {f"eval/{k}": v for k, v in measures_of(score).items()})
@@ -216,6 +221,7 @@ class _Driver:
                 {key: state[key] for key in ("spec", "weights", "values")}, "best"
             )
 
+    @timed("saving")
     def log(self, metrics: dict[str, float]) -> None:
         when = self.method.env_steps, round(self.record["seconds"], 3)
         rows = [(*when, name, float(value)) for name, value in metrics.items()]
@@ -234,6 +240,7 @@ class _Driver:
         driver = self.record | {"rows": len(self.rows)}
         return state | {"spec": self.method.spec.stored(), "driver": driver}
 
+    @timed("saving")
     def save(self) -> None:
         self.folder.append_metrics([], durably=True)
         self.checkpoints.save(self.state())
@@ -250,6 +257,7 @@ class _Driver:
         outcome = {"status": status, "stop_reason": reason, "env_steps": self.saved_step}
         scores = {
             "seconds": round(self.record["seconds"], 3),
+            "time": {part: round(spent, 3) for part, spent in self.record["time"].items()},
             "eval": score,
             "random_return": chance,
         }

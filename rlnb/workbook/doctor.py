@@ -63,9 +63,15 @@ def _video() -> str:
 def _gpu() -> str:
     import torch
 
-    if not torch.cuda.is_available():
-        raise RuntimeError("torch sees no CUDA device. Only the paper preset wants one.")
-    return ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
+    from rlnb.nn import devices
+
+    if not devices.sees_gpu():
+        raise RuntimeError("There is no CUDA device. Only the paper preset wants one.")
+    names = [f"cuda:{index}" for index in range(max(1, torch.cuda.device_count()))]
+    for name in names:
+        if fault := devices.fault_of(name):
+            raise RuntimeError(f"{name} fails ({fault}). Install a torch that is built for it.")
+    return f"computed a gradient on {', '.join(map(torch.cuda.get_device_name, names))}"
 
 
 def _extra(module: str, extra: str) -> Callable[[], str]:

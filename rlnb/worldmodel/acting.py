@@ -11,6 +11,7 @@ from rlnb.envs.base import BatchedEnv, Episode
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
+from rlnb.runs.clock import timed
 from rlnb.runs.settings import Settings
 from rlnb.worldmodel.model import Batch, WorldModel
 from rlnb.worldmodel.replay import Rows
@@ -62,6 +63,7 @@ class Collector:
         self.first = np.ones(envs, bool)
 
     @torch.no_grad()
+    @timed("acting")
     def collect(
         self, env: BatchedEnv, choose: Chooser, steps: int
     ) -> tuple[list[Rows], list[Episode], int]:
@@ -71,7 +73,9 @@ class Collector:
         streams: list[list[dict[str, Any]]] = [[] for _ in range(env.count)]
         episodes, taken = [], 0
         while taken < steps:
-            step = env.step(self.memory.step(self.obs, self.first, choose, sample=True))
+            actions = self.memory.step(self.obs, self.first, choose, sample=True)
+            with timed("environment"):
+                step = env.step(actions)
             for i, (rows, action) in enumerate(zip(streams, self.memory.action, strict=True)):
                 if self.first[i]:
                     rows.append(_row(self.obs, i, np.zeros_like(action), 0, True, False))

@@ -136,7 +136,8 @@ class Dreamer(WorldModelMethod):
 
     def dream_starts(self, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """States [N, Z] from the batch, and whether an episode goes on from each [N]."""
-        chosen = torch.randperm(z.shape[0] * z.shape[1], device=z.device)[: self.settings.starts]
+        count = -(-self.settings.starts // len(self.settings.devices))  # this device's share
+        chosen = torch.randperm(z.shape[0] * z.shape[1], device=z.device)[:count]
         return z.flatten(0, 1)[chosen], ~batch["terminal"].flatten()[chosen]
 
     def task_reward(self, z: Tensor, action: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from rlnb.envs.observations import VECTOR
 from rlnb.envs.spaces import Spec, Team
 from rlnb.method import Method, Policy
+from rlnb.nn.devices import precision, read_back
 from rlnb.nn.distributions import Gaussian, kl, one_hot_best, scale_gradient
 from rlnb.nn.optimiser import Optimiser
 from rlnb.runs.errors import BadInput
@@ -18,7 +19,8 @@ from rlnb.worldmodel.borrow import borrow_model, borrow_replay
 from rlnb.worldmodel.memory import check_memory
 from rlnb.worldmodel.model import Batch, WorldModel
 from rlnb.worldmodel.overshooting import overshoot
-from rlnb.worldmodel.replay import Replay
+from rlnb.worldmodel.replay import Replay, Rows
+from rlnb.worldmodel.replicas import Replicas
 from rlnb.worldmodel.settings import WorldModelSettings
 
 Metrics = dict[str, Tensor]
@@ -31,6 +33,7 @@ class WorldModelMethod(Method):
     """
 
     Settings = WorldModelSettings
+    _replicas: Replicas | None = None
 
     def __init__(self, settings: WorldModelSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
@@ -66,11 +69,16 @@ class WorldModelMethod(Method):
     def iterate(self) -> dict[str, float]:
         self.start()
         metrics = self.collect()
-        if self.env_steps >= self.settings.seed_steps or self.settings.replay_from:
-            updates = [self.update() for _ in range(self.settings.updates)]
-            for name in updates[0]:
-                metrics[name] = torch.stack([update[name] for update in updates]).mean().item()
-        return metrics
+        s = self.settings
+        if self.env_steps < s.seed_steps and not s.replay_from:
+            return metrics
+        batches = (self.replay.sample(s.batch, s.sequence) for _ in range(s.updates))
+        if len(s.devices) > 1:
+            self._replicas = self._replicas or Replicas(self)
+            self._replicas.update()
+            batches = (self._replicas.share(rows) for rows in batches)
+        updates = [self.update(rows) for rows in batches]
+        return metrics | read_back({name: [each[name] for each in updates] for name in updates[0]})
 
     def collect(self) -> dict[str, float]:
         s = self.settings
@@ -97,14 +105,15 @@ class WorldModelMethod(Method):
             return torch.where(torch.rand_like(z[:, :1]) < noise, self.random_action(z), action)
         return (action + noise * torch.randn_like(action)).clamp(-1, 1)
 
-    def update(self) -> Metrics:
-        batch = tensors(self.replay.sample(self.settings.batch, self.settings.sequence), self.model)
-        seen = self.model.prepare(batch, noisy=True)
-        z, posterior = self.model.observe(seen, batch["action"], batch["first"])
-        losses = self.model_losses(batch, seen, z, posterior)
-        self.model_optimiser.step(torch.stack(list(losses.values())).sum())
-        metrics = {f"loss/{name}": loss for name, loss in losses.items()}
-        metrics |= self.improve(z.detach(), batch)
+    def update(self, rows: Rows) -> Metrics:
+        with precision(self.settings.precision, self.device):
+            batch = tensors(rows, self.model)
+            seen = self.model.prepare(batch, noisy=True)
+            z, posterior = self.model.observe(seen, batch["action"], batch["first"])
+            losses = self.model_losses(batch, seen, z, posterior)
+            self.model_optimiser.step(torch.stack(list(losses.values())).sum())
+            metrics = {f"loss/{name}": loss for name, loss in losses.items()}
+            metrics |= self.improve(z.detach(), batch)
         return {name: value.detach() for name, value in metrics.items()}
 
     # The model's losses
@@ -198,3 +207,9 @@ class WorldModelMethod(Method):
 
     def restart_episodes(self) -> None:
         self.collector.obs = None
+
+    def close(self) -> None:
+        if self._replicas:
+            self._replicas.close()
+            self._replicas = None
+        super().close()

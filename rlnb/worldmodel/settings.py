@@ -55,6 +55,7 @@ class WorldModelSettings(Settings):
             "hidden": 200,
             "units": 400,
             "activation": "elu",
+            "precision": "auto",
             "convolutions": "paper",
             "channels": 32,
             "normalise": False,
@@ -113,6 +114,8 @@ class WorldModelSettings(Settings):
     warmup: int = setting(0, "Updates over which every learning rate rises from zero", ge=0)
     clip: float = setting(100, "Largest gradient norm", gt=0)
 
+    compile: bool = setting(False, "Compile the recurrent steps; that needs a C++ compiler")
+
     replay_from: str = setting("", "A run folder whose experience this run starts with")
     model_from: str = setting("", "A run folder whose world model this run starts with")
 
@@ -122,6 +125,12 @@ class WorldModelSettings(Settings):
 
     def check(self) -> None:
         super().check()
+        kinds, count = {name.split(":")[0] for name in self.devices}, len(self.devices)
+        if count > 1 and (self.batch % count or kinds not in ({"cpu"}, {"cuda"})):
+            raise BadInput(
+                f"batch = {self.batch} cannot be split over device = {self.device}. Name devices "
+                "of one kind, as in cuda:0,cuda:1, and make batch a multiple of their number."
+            )
         if self.overshooting >= self.sequence:
             raise BadInput(
                 f"overshooting = {self.overshooting} reaches past the end of a sequence of "

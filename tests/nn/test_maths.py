@@ -133,5 +133,5 @@ def test_rmsprops_steps_are_as_long_as_its_rate_from_the_first():
     weight = torch.nn.Parameter(torch.zeros(1))
     optimiser = RMSprop([weight], lr=0.1, clip=9)
     for steps in range(1, 4):
-        optimiser.step(3 * weight.sum(), lr=0.1)
+        optimiser.step(3 * weight.sum())
         assert weight.item() == pytest.approx(-0.1 * steps, rel=1e-3)

@@ -107,7 +107,8 @@ def test_the_log_likelihood_loss_is_a_unit_gaussians_up_to_a_constant():
 
 
 def test_each_part_of_a_mixed_observation_has_a_loss():
-    losses = trained(rlnb.Dreamer, env=toys.Mixed).update()
+    method = trained(rlnb.Dreamer, env=toys.Mixed)
+    losses = method.update(method.replay.sample(4, 8))
     assert all(
         losses[f"loss/{k}"] > 0 for k in ("vector", "image:colour", "image:grey", "image:depth")
     )

@@ -1,0 +1,102 @@
+"""rlnb's side of each comparison."""
+
+import numpy as np
+import torch
+from common import (
+    A2C,
+    CHECK_EPISODES,
+    CHECK_EVERY,
+    DREAMER,
+    MAPPO,
+    PPO,
+    WORLDS,
+    race,
+    rate,
+    serve,
+)
+
+import rlnb
+from rlnb.envs.make import make_batch
+from rlnb.evaluate import evaluate
+from rlnb.runs.settings import Settings
+
+
+def made(method, **values):
+    return method(rlnb.configure(method, steps=10**9, device="cpu", **values))
+
+
+def seeded_dreamer(obs: str, precision: str, compiled: str = "false"):
+    sizes = DREAMER[obs] | {"hidden": DREAMER[obs]["belief"], "preset": "paper", "obs": obs}
+    method = made(rlnb.Dreamer, **sizes, precision=precision, compile=compiled, replay_rows=1000)
+    method.collect()
+    return lambda: method.update(method.replay.sample(sizes["batch"], sizes["sequence"]))
+
+
+def dreamer(*options: str) -> float:
+    return rate(seeded_dreamer(*options), 1)
+
+
+def arithmetic(precision: str) -> float:
+    """Billions of multiplications and additions a second, in products and convolutions alone."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    update = seeded_dreamer("pixels", precision)
+    with FlopCounterMode(display=False) as counter:
+        update()
+    return rate(update, counter.get_total_flops() / 1e9)
+
+
+def matrices(precision: str) -> float:
+    """The same, for the product of two large square matrices."""
+    square = torch.randn(2048, 2048, dtype=getattr(torch, precision))
+    return rate(lambda: square @ square, 2 * 2048**3 / 1e9)
+
+
+def swing_up(seed: str, limit: str) -> float:
+    method = rlnb.Dreamer(rlnb.configure(rlnb.Dreamer, seed=seed, steps=10**6, device="cpu"))
+
+    def train() -> None:
+        goal = method.env_steps + CHECK_EVERY
+        while method.env_steps < goal:
+            method.iterate()
+
+    def score() -> float:
+        return evaluate(method.policy, method.settings, CHECK_EPISODES, 0)["return_mean"]
+
+    return race(train, score, float(limit))
+
+
+def steps_a_second(method, sizes: dict, **more) -> float:
+    method = made(method, **sizes, **more)
+    try:
+        return rate(method.iterate, sizes["envs"] * sizes["rollout"] * more.get("updates", 1))
+    finally:
+        method.close()
+
+
+def simulator(name: str) -> float:
+    """Random actions, with observations, rewards and restarts."""
+    env = make_batch(Settings.resolve(env=name), WORLDS, 0)
+    size = 100, WORLDS, len(env.spec.agents)
+    actions = np.random.default_rng(0).integers(env.spec.action_size, size=size)
+    env.reset()
+
+    def play() -> None:
+        for row in actions:
+            env.step(row)
+
+    return rate(play, len(actions) * WORLDS)
+
+
+serve(
+    {
+        "dreamer": dreamer,
+        "arithmetic": arithmetic,
+        "matrices": matrices,
+        "swing_up": swing_up,
+        "ppo": lambda env: steps_a_second(rlnb.PPO, PPO[env], env=env),
+        "mappo": lambda: steps_a_second(rlnb.MAPPO, MAPPO),
+        "a2c": lambda: steps_a_second(rlnb.A2C, A2C, updates=5, standardise_images=False),
+        "simulator": simulator,
+    }
+)

@@ -1,0 +1,72 @@
+"""sheeprl's side, through its own command line. Its video, logs and checkpoints are off."""
+
+import sys
+import time
+
+from common import DREAMER, GOAL, REPEAT, SECONDS, serve
+from sheeprl import cli
+from sheeprl.algos.dreamer_v1 import dreamer_v1
+from sheeprl.algos.dreamer_v3 import dreamer_v3
+
+
+class Measured(BaseException):
+    """Carries a result out of the training loop."""
+
+
+def launch(obs: str, precision: str, words: str) -> float:
+    pixels = obs == "pixels"
+    keys = {"cnn": "rgb" * pixels, "mlp": "state" * (not pixels)}
+    sys.argv[1:] = f"""{words} env=dmc env.wrapper.domain_name=cartpole env.num_envs=1
+        env.wrapper.task_name=swingup env.wrapper.from_pixels={pixels} env.max_episode_steps=-1
+        env.wrapper.from_vectors={not pixels} env.action_repeat={REPEAT} env.capture_video=False
+        fabric.precision={"32-true" if precision == "float32" else "bf16-mixed"}
+        buffer.size=20000 buffer.memmap=False checkpoint.every=0""".split()
+    for side in ("encoder", "decoder"):
+        sys.argv += [f"algo.{kind}_keys.{side}=[{key}]" for kind, key in keys.items()]
+    try:
+        cli.run()
+    except Measured as result:
+        return result.args[0]
+    raise RuntimeError("sheeprl ended before it was measured")
+
+
+def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
+    s, train, ended = DREAMER[obs], dreamer_v1.train, []
+
+    def timed(*arguments) -> None:
+        train(*arguments)
+        ended.append(time.perf_counter())
+        if len(ended) > 2 and ended[-1] - ended[1] > SECONDS:
+            raise Measured((len(ended) - 2) / (ended[-1] - ended[1]))
+
+    dreamer_v1.train = timed
+    model = f"""stochastic_size={s["state_size"]} recurrent_model.recurrent_state_size={s["belief"]}
+        transition_model.hidden_size={s["belief"]} representation_model.hidden_size={s["belief"]}
+        encoder.mlp_layers=2 observation_model.mlp_layers=2
+        encoder.cnn_channels_multiplier={s["channels"]}"""
+    algorithm = f"""per_rank_batch_size={s["batch"]} per_rank_sequence_length={s["sequence"]}
+        horizon={s["horizon"]} dense_units={s["units"]} actor.mlp_layers={s["actor_layers"]}
+        critic.mlp_layers={s["critic_layers"]} learning_starts=125 per_rank_pretrain_steps=1000
+        compile.enabled={compiled} compile.mode=default compile.player=False"""
+    words = [f"algo.{word}" for word in algorithm.split()]
+    words += [f"algo.world_model.{word}" for word in model.split()]
+    return launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
+
+
+def swing_up(seed: str, limit: str) -> float:
+    """DreamerV3 at its smallest. It scores only its training episodes, so any of those counts."""
+    stats, began = dreamer_v3.get_episode_stats, []
+
+    def watched(infos):
+        began.append(time.perf_counter())
+        episodes, spent = list(stats(infos)), began[-1] - began[0]
+        if spent > float(limit) or any(score >= GOAL for _, score, _ in episodes):
+            raise Measured(spent if spent <= float(limit) else float("inf"))
+        return episodes
+
+    dreamer_v3.get_episode_stats = watched
+    words = f"exp=dreamer_v3 algo=dreamer_v3_XS seed={seed} algo.replay_ratio=0.5"
+    return launch("state", "bfloat16", f"{words} algo.learning_starts=375")
+
+
+serve({"dreamer": dreamer, "swing_up": swing_up})

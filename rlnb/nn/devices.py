@@ -1,0 +1,74 @@
+"""Choosing a device that works, and computing on it with 16 bits."""
+
+import shutil
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor, nn
+
+from rlnb.runs.errors import BadInput
+
+_bfloat16 = ContextVar("bfloat16", default=False)
+
+
+def fault_of(device: str) -> str | None:
+    """Why a real product and its gradient cannot be computed there, if they cannot."""
+    try:
+        x = torch.ones(2, 2, device=device, requires_grad=True)
+        with torch.enable_grad():
+            torch.autograd.grad((x @ x).sum(), x)[0].sum().item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        return str(error).split(". ")[0].strip().splitlines()[0][:100]
+    return None
+
+
+def sees_gpu() -> bool:
+    return torch.cuda.is_available() or bool(shutil.which("nvidia-smi"))
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        fault = fault_of("cuda") if sees_gpu() else ""
+        if fault:
+            advice = "Install a torch that is built for it, or set device to cpu."
+            warnings.warn(f"The GPU cannot be used ({fault}). {advice}", stacklevel=1)
+        return torch.device("cuda" if fault is None else "cpu")
+    if fault := fault_of(name):
+        raise BadInput(f"device = {name!r} does not work here ({fault}). Use cpu or auto.")
+    return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In its hardware. Any CPU can imitate it, but slowly."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def precision(name: str, device: torch.device) -> Iterator[None]:
+    """Sets the precision of every `Layers` that is called inside."""
+    outer = _bfloat16.set(name == "bfloat16" or (name == "auto" and has_bfloat16(device)))
+    try:
+        yield
+    finally:
+        _bfloat16.reset(outer)
+
+
+class Layers(nn.Sequential):
+    """Mixed precision ends at its output, so memories, distributions and losses keep 32 bits."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.compiler.is_compiling() and _bfloat16.get():
+            with torch.autocast(x.device.type, torch.bfloat16):
+                return super().forward(x).float()
+        return super().forward(x)
+
+
+def read_back(metrics: Mapping[str, list[Tensor]]) -> dict[str, float]:
+    """The mean of each. They leave the device together, since every trip waits for it."""
+    means = [torch.stack(values).mean() for values in metrics.values()]
+    return dict(zip(metrics, torch.stack(means).tolist() if means else [], strict=True))
