@@ -94,7 +94,7 @@ class MAPPOSettings(PPOSettings):
         "group", "One policy for all (true), for each kind of agent, or for each agent (false)"
     )
     central_critic: bool = setting(True, "The critic sees what the whole team sees")
-    nearest_first: bool = setting(False, "The networks sort what they see by its distance")
+    focus_near: bool = setting(False, "The networks see the nearest things first, and largest")
     shared_reward: bool = setting(False, "Train each agent on the sum of all agents' rewards")
 
     @field_validator("share_policy", mode="before")
@@ -119,7 +119,7 @@ def team_roles(team: Spec, s: MAPPOSettings) -> dict[str, Role]:
         "group": team.groups,
         "agent": {name: [index] for index, name in enumerate(team.members)},
     }[s.share_policy]
-    sight = s.central_critic, s.hide, s.nearest_first
+    sight = s.central_critic, s.hide, s.focus_near
     return {name: Role(team, agents, *sight) for name, agents in shares.items()}
 
 

@@ -10,6 +10,7 @@ from rlnb.envs.spaces import Spec, Team
 from rlnb.runs.errors import BadInput, RunFailed
 
 CENTRAL = "central:"  # before the keys that only a central critic reads
+NEAR = 0.1  # distances well beyond this are seen by their logarithm
 
 
 @dataclass
@@ -22,17 +23,21 @@ class Sight:
     prefix: str = ""
 
 
-def nearest_first(vectors: np.ndarray, task: Spec) -> np.ndarray:
-    """Sorts each kind of entity in `vectors` [..., D]. Those out of sight are zeros, and go last.
+def focus_near(vectors: np.ndarray, task: Spec) -> np.ndarray:
+    """`vectors` [..., D] with each kind of entity sorted by distance, on a logarithmic scale.
 
-    A plain network then learns one lesson about the nearest, and not one for each place in a list.
+    A plain network then learns one lesson about the nearest, not one for each place in a list, and
+    can tell a near miss from a hit on a wide field. Entities out of sight are zeros, and go last.
     """
     rows, end = vectors.reshape(-1, vectors.shape[-1]).copy(), 0
     for name, shape in task.layout.items():
         start, end = end, end + int(np.prod(shape))
-        if name in task.offsets and shape[0] > 1:
+        if name in task.offsets and shape[0]:
             entities, x = rows[:, start:end].reshape(-1, shape[1]), task.offsets[name]
-            far = entities[:, x] ** 2 + entities[:, x + 1] ** 2
+            far = np.sqrt(entities[:, x] ** 2 + entities[:, x + 1] ** 2)
+            stretch = np.log1p(far / NEAR) / (far + 1e-9)
+            entities[:, x] *= stretch
+            entities[:, x + 1] *= stretch
             far[np.einsum("ef,ef->e", entities, entities) == 0] = np.inf
             order = far.reshape(len(rows), -1).argsort(1, kind="stable")
             order += shape[0] * np.arange(len(rows))[:, None]
@@ -52,14 +57,14 @@ class Role:
         agents: Sequence[int],
         central: bool = False,
         hide: Sequence[int] = (),
-        nearest_first: bool = False,
+        focus_near: bool = False,
     ):
-        if nearest_first and (hide or not task.offsets):
+        if focus_near and (hide or not task.offsets):
             raise BadInput(
-                "nearest_first needs a task that says where its entities are, as spread and the "
+                "focus_near needs a task that says where its entities are, as spread and the "
                 "box tasks do, and nothing in hide. Turn it off."
             )
-        self.nearest_first = nearest_first
+        self.focus_near = focus_near
         self.task, self.agents, self.hide = task, list(agents), list(hide)
         own = [task.agents[index] for index in agents]
         if len({(a.discrete, len(a.classes), *sorted(a.images.items())) for a in own}) > 1:
@@ -110,8 +115,8 @@ class Role:
         envs = len(next(iter(obs.values())))
         seen = {key: self.streams(obs[key])[..., :c] for key, c in self.sight.images.items()}
         vectors = obs.get(VECTOR, np.zeros((envs, len(self.task.agents), 0), np.float32))
-        if self.nearest_first:
-            vectors = nearest_first(vectors, self.task)
+        if self.focus_near:
+            vectors = focus_near(vectors, self.task)
         own = self.streams(vectors)[:, : self.size]
         if self.hide:
             own[:, self.hide] = 0

@@ -1,6 +1,10 @@
 """The step that all world-model methods share: collect, fit the model, improve the behaviour."""
 
+import os
+import shutil
 from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,6 +28,7 @@ from rlnb.worldmodel.replicas import Replicas
 from rlnb.worldmodel.settings import WorldModelSettings
 
 Metrics = dict[str, Tensor]
+COMPILERS = os.getenv("CXX", "g++"), "clang++", "cl"
 
 
 class WorldModelMethod(Method):
@@ -42,6 +47,7 @@ class WorldModelMethod(Method):
         self.replay = Replay(settings.envs, settings.replay_rows)
         self.collector = Collector(self.model, self.spec, settings.envs)
         self.started = False
+        self._observe = self.compiled(self.model.observe)
 
     # The behaviour
 
@@ -109,7 +115,7 @@ class WorldModelMethod(Method):
         with precision(self.settings.precision, self.device):
             batch = tensors(rows, self.model)
             seen = self.model.prepare(batch, noisy=True)
-            z, posterior = self.model.observe(seen, batch["action"], batch["first"])
+            z, posterior = self._observe(seen, batch["action"], batch["first"])
             losses = self.model_losses(batch, seen, z, posterior)
             self.model_optimiser.step(torch.stack(list(losses.values())).sum())
             metrics = {f"loss/{name}": loss for name, loss in losses.items()}
@@ -185,8 +191,14 @@ class WorldModelMethod(Method):
             *groups, lr=lr, clip=s.clip, warmup=s.warmup, eps=s.adam_eps, stacked=stacked
         )
 
+    def compiled(self, loop: Callable[..., Any]) -> Callable[..., Any]:
+        """Whole loops: a compiled call costs as much as one step of a small network saves."""
+        return torch.compile(loop, dynamic=False) if self.settings.compile else loop
+
     def check_task(self) -> None:
         spec = self.spec
+        if self.settings.compile and not any(map(shutil.which, COMPILERS)):
+            raise BadInput("compile needs a C++ compiler. Install g++, or turn it off.")
         if isinstance(spec, Team) or spec.masked or len(spec.classes) > 1:
             raise BadInput(
                 "A world model takes one agent with Discrete or Box actions and no action mask. "

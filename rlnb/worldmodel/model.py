@@ -71,8 +71,6 @@ class WorldModel(nn.Module):
         self.rssm = RSSM(
             s.belief, s.state_size, s.hidden, spec.action_size, embedding, s.activation
         )
-        if s.compile:
-            self.rssm.compile_steps()
         self.reward_head = mlp(self.size, s.units, s.reward_layers, 1, s.activation)
         self.continuation_head = (
             mlp(self.size, s.units, 2, 1, s.activation) if s.continuation_weight else None

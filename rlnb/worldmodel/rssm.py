@@ -3,9 +3,6 @@
 A latent state z is one tensor [..., belief + state]: the deterministic h, then the stochastic s.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -64,30 +61,14 @@ class RSSM(nn.Module):
         """
         keep = (~first)[..., None].float()
         rows = []
-        for row in zip(self.from_observation(embedding), action * keep, keep, strict=True):
-            z, posterior = self.look(z, *row, sample)
-            rows.append((z, *posterior))
+        steps = zip(self.from_observation(embedding), action * keep, keep, strict=True)
+        for seen, previous_action, kept in steps:
+            h = self.advance(z * kept, previous_action)
+            q = _gaussian(self.posterior_net(self.activation(self.from_belief(h) + seen)))
+            z = torch.cat([h, q.draw() if sample else q.mean], -1)
+            rows.append((z, *q))
         states, mean, std = (torch.stack(column) for column in zip(*rows, strict=True))
         return states, Gaussian(mean, std)
-
-    def look(
-        self, z: Tensor, seen: Tensor, action: Tensor, kept: Tensor, sample: bool
-    ) -> tuple[Tensor, Gaussian]:
-        """One step with an observation."""
-        h = self.advance(z * kept, action)
-        q = _gaussian(self.posterior_net(self.activation(self.from_belief(h) + seen)))
-        return torch.cat([h, q.draw() if sample else q.mean], -1), q
-
-    def compile_steps(self) -> None:
-        """For learning only, and one step each: whole sequences take minutes to compile."""
-
-        def in_learning(step: Callable[..., Any]) -> Callable[..., Any]:
-            compiled = torch.compile(step, dynamic=False)
-            return lambda z, *rest, **named: (compiled if z.requires_grad else step)(
-                z, *rest, **named
-            )
-
-        vars(self).update(look=in_learning(self.look), imagine=in_learning(self.imagine))
 
     def belief(self, z: Tensor) -> Tensor:
         return z[..., : self.sizes[0]]
