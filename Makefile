@@ -4,7 +4,9 @@ BIN := .venv/bin
 READY := .venv/installed
 JOBS ?= 2
 
-.PHONY: demo lab test test-slow lint results smax
+PEERS := .venv/peers/installed
+
+.PHONY: demo lab test test-slow lint results bench smax gallery
 
 demo: $(READY)
 	$(BIN)/rlnb run notebooks/dreamer.ipynb
@@ -32,6 +34,18 @@ results: $(READY)
 smax: $(READY)
 	test -d .venv/jax || $(BIN)/pip install -q --target .venv/jax jaxmarl==0.2.0
 	PYTHONPATH=.venv/jax $(BIN)/python benchmarks/against_jaxmarl.py $(RUN)
+
+# Every row of docs/benchmarks.md that has a peer, or some: make bench ONLY="cartpole doom"
+bench: $(READY) $(PEERS)
+	$(BIN)/python benchmarks/bench.py $(ONLY)
+
+$(PEERS): benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install -q -r $<
+	touch $@
+
+gallery: $(READY)
+	$(BIN)/rlnb gallery outputs
 
 $(READY): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -99,7 +99,10 @@ def compare(name: str) -> tuple[int, int]:
         pairs += [(seen[key], value) for key, value in theirs.observe().items()]
         pairs += [(seen["state"][:, 0], np.array(theirs.obs["world_state"]))]
         errors = np.hstack([abs(1.0 * a - b).reshape(WORLDS, -1) for a, b in pairs]).max(1)
-        compared, different = compared + going.sum(), different + (errors[going] > TOLERANCE).sum()
+        compared, different = (
+            compared + going.sum(),
+            different + (~(errors[going] < TOLERANCE)).sum(),
+        )
         going &= ~done
     return compared, different
 

@@ -1,11 +1,13 @@
-"""Time and memory of whole commands: `timings.py demo|smoke|jobs|compare [KEEP_IN]`."""
+"""Time and memory of whole commands: `timings.py NAME [KEEP_IN]`, with a function's name."""
 
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,22 +16,32 @@ import psutil
 NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "dreamer.ipynb"
 
 
-def measure(folder: str, *words: object) -> float:
-    """Memory is the peak, over time, of the resident sizes of all processes added up."""
+def watched(command: list, folder: str) -> tuple[float, int, str]:
+    """Its seconds, the peak over time of its processes' resident bytes, and what it printed."""
     began, peak = time.monotonic(), 0
-    command = [sys.executable, "-m"] * (words[0] != "make") + list(map(str, words))
-    process = psutil.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
-        time.sleep(0.2)
-    if process.returncode:
-        sys.exit(f"{command} failed")
-    seconds = time.monotonic() - began
-    print(f"{' '.join(map(str, words))}: {seconds:.1f} s, {peak / 1e9:.2f} GB", flush=True)
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=errors)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(True)]
+                peak = max(peak, sum(p.memory_info().rss for p in family))
+                process.wait(0.5)
+        seconds = time.monotonic() - began
+        out.seek(0), errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        return seconds, peak, out.read()
+
+
+def measure(folder: str, *words: object) -> float:
+    module = [sys.executable, "-m"] * (words[0] != "make")
+    seconds, peak, _ = watched([*module, *words], folder)
+    print(f"{' '.join(map(str, words))}: {seconds:.2f} s, {peak / 1e9:.2f} GB", flush=True)
     return seconds
+
+
+def read(*path: str) -> dict:
+    return json.loads(Path(*path).read_text())
 
 
 def demo(folder: str) -> None:
@@ -70,6 +82,50 @@ def compare(folder: str) -> None:
     measure(folder, "rlnb", "run", "compare", "-p", "runs", "runs")
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    folder = sys.argv[2] if sys.argv[2:] else temporary
-    {"demo": demo, "smoke": smoke, "jobs": jobs, "compare": compare}[sys.argv[1]](folder)
+def greeting(folder: str) -> None:
+    command = [Path(sys.executable).with_name("rlnb"), "--help"]
+    each = timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=9)
+    print(f"rlnb --help: a median of {statistics.median(each):.3f} s")
+
+
+def overhead(folder: str) -> None:
+    """Beside a script that calls `rlnb.train`. Each side's own training time is taken off."""
+    for name, method, steps in (("ppo", "PPO", 64_000), ("dreamer", "Dreamer", 4_000)):
+        code = (
+            f"rlnb.train(M := rlnb.{method}, rlnb.configure(M, steps={steps}, out='{name}-bare'))"
+        )
+        bare = watched([sys.executable, "-c", f"import rlnb; {code}"], folder)[0]
+        bare -= read(folder, f"{name}-bare", "summary.json")["seconds"]
+        whole = measure(folder, "rlnb", "run", name, "-p", "steps", steps, "--out", name)
+        whole -= read(folder, name, "summary.json")["seconds"]
+        cells = read(folder, name, "notebook.ipynb")["cells"]
+        films = [cell for cell in cells if "<video" in str(cell.get("outputs"))]
+        video = sum(cell["metadata"]["papermill"]["duration"] for cell in films)
+        print(f"{name}: {whole - video - bare:.1f} s more, and {video:.1f} s of video")
+
+
+def long(folder: str) -> None:
+    """Ten times the usual steps. Its first tenth, less the warm-up, is the usual run."""
+    import pandas as pd
+
+    for name, steps, more in (("ppo", 640_000, []), ("dreamer", 400_000, ["-p", "updates", "2"])):
+        command = [sys.executable, "-m", "rlnb", "run", name, "-p", "steps", str(steps), *more]
+        run, memory = Path(folder, name), {}
+        process = psutil.Popen([*command, "--out", run], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, ValueError):
+                done = int((run / "metrics.csv").read_text().splitlines()[-1].split(",")[0])
+                held = sum(p.memory_info().rss for p in process.children(True))
+                memory.setdefault(10 * done // steps, []).append(held / 1e6)
+            time.sleep(1)
+        times = pd.read_csv(run / "metrics.csv").groupby("env_steps").seconds.first()
+        pace = (times.diff() / times.index.diff()).groupby(10 * times.index // (steps + 1)).median()
+        print(f"{name}, steps a second in each tenth:", *(1 / pace).round().astype(int))
+        print("  MB:", *(round(statistics.median(memory[n])) for n in range(10) if n in memory))
+        print(f"  report: {(run / 'report.html').stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    works = {work.__name__: work for work in (demo, smoke, jobs, compare, greeting, overhead, long)}
+    with tempfile.TemporaryDirectory() as temporary:
+        works[sys.argv[1]](sys.argv[2] if sys.argv[2:] else temporary)

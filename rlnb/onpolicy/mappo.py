@@ -29,13 +29,15 @@ class MAPPOSettings(PPOSettings):
         "laptop mpe:simple_speaker_listener *": {"steps": 960_000, "eval_every": 96_000},
         "laptop mpe:simple_spread *": {"steps": 3_200_000, "eval_every": 320_000},
         "laptop mpe:sparse_spread *": {
-            "steps": 4_480_000,
-            "eval_every": 448_000,
+            "steps": 2_240_000,
+            "eval_every": 224_000,
+            "focus_near": True,
             "rollout": 35,
             "epochs": 2,
             "minibatches": 8,
             "lr": 2e-3,
         },
+        "laptop mpe:sparse_spread agents=4 *": {"steps": 5_376_000, "eval_every": 448_000},
         "laptop battle:*": {
             "steps": 3_000_000,
             "eval_every": 200_000,

@@ -31,7 +31,7 @@ def commit() -> str | None:
         return None
 
 
-def _processor() -> str:
+def processor() -> str:
     with suppress(OSError, IndexError):
         return (
             Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t: ")
@@ -46,7 +46,7 @@ def provenance(device: torch.device) -> dict[str, Any]:
             versions[package] = metadata.version(package)
     hardware = {
         "system": f"{platform.system()} {platform.machine()}",
-        "processor": _processor(),
+        "processor": processor(),
         "cores": psutil.cpu_count(),
         "threads": torch.get_num_threads(),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,

@@ -1,0 +1,126 @@
+"""Time rlnb and its peers in turn on one core, and rewrite their rows in docs/benchmarks.md."""
+
+import argparse
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from results import DOCS, rewrite
+from timings import watched
+
+from rlnb.training.provenance import commit, processor
+
+PEERS = Path(__file__).parent / "peers"
+PEERS_PYTHON = Path(".venv/peers/bin/python").absolute()
+PAGE = DOCS / "benchmarks.md"
+NAMES = {"sheeprl": "sheeprl", "sb3": "SB3", "torchrl": "TorchRL", "jaxmarl": "jaxmarl"}
+NAMES["rlnb"] = "a large product"
+PATIENCE = 600  # seconds that the first runner of a race has
+
+
+class Row(NamedTuple):
+    work: str
+    words: str  # for peers/with_*.py
+    peer: str
+    goal: float | None
+    peer_words: str = ""
+
+
+ROWS = {
+    "state": Row("Dreamer updates, state", "dreamer state float32", "sheeprl", 2),
+    "pixels": Row("Dreamer updates, pixels, bfloat16", "dreamer pixels bfloat16", "sheeprl", 1.5),
+    "compiled": Row("Dreamer updates, state, compiled", "dreamer state float32 true", "sheeprl", 2),
+    "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3", 3),
+    "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3", 2),
+    "mappo": Row("MAPPO steps, simple_spread", "mappo", "torchrl", 3),
+    "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl", 1.5),
+    "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl", 1.5),
+    "doom": Row("A2C steps, Doom's basic", "a2c", "sb3", 1.5),
+    "float32": Row(
+        "GFLOP of a pixel update", "arithmetic float32", "rlnb", 0.5, "matrices float32"
+    ),
+    "bfloat16": Row(
+        "GFLOP of a pixel update, bfloat16", "arithmetic bfloat16", "rlnb", 0.5, "matrices bfloat16"
+    ),
+}
+Measured = tuple[float, float]  # the figure, and the peak memory in bytes
+
+
+def measure(side: str, words: str) -> Measured:
+    python = sys.executable if side == "rlnb" else PEERS_PYTHON
+    with tempfile.TemporaryDirectory() as folder:
+        _, peak, said = watched([python, PEERS / f"with_{side}.py", *words.split()], folder)
+    figure = json.loads(said.splitlines()[-1])
+    print(f"{side} {words}: {figure:,.2f}", flush=True)
+    return figure, peak
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def cells(ratios: list[float], goal: float | None, *sides: list[Measured]) -> list[str]:
+    verdict = f"{goal:g}×: {'met' if median(ratios) >= goal else 'MISSED'}" if goal else ""
+    spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+    return [spread, verdict, "; ".join(f"{max(m for _, m in side) / 1e9:.2f}" for side in sides)]
+
+
+def throughput(row: Row, turns: int) -> list[str]:
+    pairs = [
+        (measure("rlnb", row.words), measure(row.peer, row.peer_words or row.words))
+        for _ in range(turns)
+    ]
+    sides = [list(side) for side in zip(*pairs, strict=True)]
+    ours, theirs = (rounded(median(figure for figure, _ in side)) for side in sides)
+    ratios = [a / b for (a, _), (b, _) in pairs]
+    return [row.work, ours, f"{theirs} ({NAMES[row.peer]})", *cells(ratios, row.goal, *sides)]
+
+
+def race(turns: int) -> list[str]:
+    """Only the faster peer counts, so sheeprl is stopped once it has taken as long as SAC did."""
+    ours, sac, sheeprl = [], [], []
+    for seed in range(turns):
+        ours.append(measure("rlnb", f"swing_up {seed} {PATIENCE}"))
+        sac.append(measure("sb3", f"swing_up {seed} {PATIENCE}"))
+        sheeprl.append(measure("sheeprl", f"swing_up {seed} {min(sac[-1][0], PATIENCE)}"))
+    best = list(map(min, sac, sheeprl))
+    ratios = [min(b, PATIENCE) / a for (a, _), (b, _) in zip(ours, best, strict=True)]
+    each = (
+        "; ".join(f"{seconds:.0f}" if math.isfinite(seconds) else "stopped" for seconds, _ in side)
+        for side in (ours, sac, sheeprl)
+    )
+    return ["Seconds to 700 on cartpole-swingup", *each, *cells(ratios, 2, ours, best)]
+
+
+def publish(name: str, row: list[str]) -> None:
+    """Each row of the page ends in its name."""
+    line, page = f"| {' | '.join(row)} | `{name}` |", PAGE.read_text(encoding="utf-8")
+    page, found = re.subn(rf"^\|.* `{name}` \|$", lambda _: line, page, flags=re.M)
+    assert found == 1, f"{PAGE} has no row for {name}"
+    PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"by default all: {', '.join(ROWS)}, race")
+    parser.add_argument("--turns", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.names) - {*ROWS, "race"}:
+        parser.error(f"unknown rows {sorted(unknown)}; choose from {', '.join(ROWS)} and race")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # every process inherits it
+    os.environ["OMP_NUM_THREADS"] = "1"
+    if not os.environ.get("DISPLAY"):
+        os.environ.setdefault("MUJOCO_GL", "osmesa")
+    for name in args.names or [*ROWS, "race"]:
+        publish(name, race(args.turns) if name == "race" else throughput(ROWS[name], args.turns))
+    pins = re.findall(r"^([\w-]+).*==(.*)$", (PEERS / "requirements.txt").read_text(), re.M)
+    python = subprocess.check_output([PEERS_PYTHON, "-V"], text=True).strip()
+    versions = ", ".join([python, *map(" ".join, pins)])
+    rewrite(PAGE, "setting", f"At commit `{commit()}`, on one core of {processor()}: {versions}.")
