@@ -21,6 +21,7 @@ SNAPSHOTS, SHOWN = 24, 64  # the most rounds that are kept to look at, and start
 class CurriculumSettings(MAPPOSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "* vacl": {"remembered": 0.2, "start_noise": 0.025, "too_hard": 0.25, "capacity": 200},
+        "* goalgan agents=4": {"start_noise": 0.04},
         "* boxes:*": {"reward_weights": []},
         "paper * * *": {
             "round_starts": 500,
