@@ -22,6 +22,7 @@ class CurriculumSettings(MAPPOSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "* vacl": {"remembered": 0.2, "start_noise": 0.025, "too_hard": 0.25, "capacity": 200},
         "* goalgan agents=4": {"start_noise": 0.04},
+        "* vacl agents=4": {"stride": 0.05},  # it is shared among twice the coordinates
         "* boxes:*": {"reward_weights": []},
         "paper * * *": {
             "round_starts": 500,
@@ -56,7 +57,7 @@ class CurriculumSettings(MAPPOSettings):
     remembered: float = setting(0.3, "Share of a round that repeats old starts", ge=0, lt=1)
     capacity: int = setting(1000, "The most starts in a set that is kept", ge=10, le=10_000)
     start_noise: float = setting(0.08, "Noise on new starts, in a range from -1 to 1", gt=0)
-    stride: float = setting(0.05, "VACL: a child's step outwards, in that range", ge=0)
+    stride: float = setting(0.015, "VACL: a child's step outwards, in that range", ge=0)
     gan_units: int = setting(64, "GoalGAN: width of its two networks", ge=1, le=4096)
     gan_updates: int = setting(50, "GoalGAN: updates of each after a round", ge=1)
     gan_lr: float = setting(1e-3, "GoalGAN: their learning rate", gt=0)

@@ -29,8 +29,8 @@ class MAPPOSettings(PPOSettings):
         "laptop mpe:simple_speaker_listener *": {"steps": 960_000, "eval_every": 96_000},
         "laptop mpe:simple_spread *": {"steps": 3_200_000, "eval_every": 320_000},
         "laptop mpe:sparse_spread *": {
-            "steps": 2_240_000,
-            "eval_every": 224_000,
+            "steps": 3_360_000,
+            "eval_every": 336_000,
             "focus_near": True,
             "rollout": 35,
             "epochs": 2,
