@@ -6,13 +6,13 @@ JOBS ?= 2
 
 PEERS := .venv/peers/installed
 
-.PHONY: demo lab test test-slow lint results bench smax gallery
+.PHONY: demo lab test test-slow lint results bench smax gallery reference
 
 demo: $(READY)
 	$(BIN)/rlnb run notebooks/dreamer.ipynb
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks/dreamer.ipynb
+	$(BIN)/jupyter lab notebooks/start_here.ipynb
 
 test: $(READY)
 	$(BIN)/pytest -q -n $(JOBS) -m "not slow"
@@ -44,8 +44,13 @@ $(PEERS): benchmarks/peers/requirements.txt
 	.venv/peers/bin/pip install -q -r $<
 	touch $@
 
+# A site of the runs in outputs/. With TRAIN=1, it first runs each notebook that has none.
 gallery: $(READY)
-	$(BIN)/rlnb gallery outputs
+	$(BIN)/python tools/gallery.py $(if $(TRAIN),--train)
+
+# The pages and lists that are written from the code.
+reference: $(READY)
+	$(BIN)/python tools/reference.py
 
 $(READY): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -9,11 +9,11 @@ from PIL import Image
 
 import rlnb
 from rlnb import views
-from rlnb.views.playing import record
+from rlnb.views.latents import record
 
 run = rlnb.load(sys.argv[1])
 method = run.method()
-frames = record(method, method.policy(), 125, draw=True).frames
+frames = record(method, 125, draw=True).frames
 curve = Image.open(io.BytesIO(views.learning_curve(run).png())).convert("RGB")
 strip = Image.fromarray(np.hstack([frames[t] for t in (0, 8, 12, 15, 19, 30, 124)]))
 strip.thumbnail(curve.size)

@@ -1,6 +1,7 @@
 """The notebooks that ship with the package, and the method that each one trains."""
 
 import importlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,15 @@ def notebooks() -> dict[str, Path]:
     package = Path(__file__).parent  # a wheel has them inside the package, a checkout beside it
     folder = next(f for f in (package / "notebooks", package.parent / "notebooks") if f.is_dir())
     found = {path.stem: path for path in folder.glob("*.ipynb")}
-    return {name: found[name] for name in (*METHODS, "compare")}
+    return {name: found[name] for name in ("start_here", *METHODS, "compare")}
+
+
+def cells_of(notebook: str) -> list[dict[str, Any]]:
+    return json.loads(notebooks()[notebook].read_bytes())["cells"]
+
+
+def title_of(notebook: str) -> str:
+    return cells_of(notebook)[0]["source"][0].strip("# \n")
 
 
 def find_notebook(name: str, beside: Path = Path()) -> Path:

@@ -96,7 +96,7 @@ class _Parser(argparse.ArgumentParser):
         raise BadInput(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     parser = _Parser(prog="rlnb", description="A workbook for deep reinforcement learning.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     sub = {}
@@ -129,7 +129,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     where.add_argument("--jobs", type=int, default=1, help="runs side by side on this machine")
     where.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler")
     where.add_argument("--index", type=int, help="do this one run, counted from 0")
-    return parser, list(sub)
+    return parser, sub
 
 
 def _once_each(pairs: list[tuple[str, str]]) -> dict[str, str]:

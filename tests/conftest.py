@@ -1,5 +1,7 @@
 import os
+import shutil
 
+import postgres
 import pytest
 from hypothesis import settings
 
@@ -13,13 +15,39 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def opengl():
+    from rlnb.envs.opengl import backend
+
+    return backend()
+
+
+FOUND = {
+    "Chromium": lambda: shutil.which("chromium"),
+    "PostgreSQL": postgres.programs,
+    "OpenGL": opengl,
+    "g++": lambda: shutil.which("g++"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
+
+
+def pytest_runtest_setup(item):
+    opengl()  # which has to be chosen before any test imports MuJoCo
+    for mark in item.iter_markers("needs"):
+        if not FOUND[mark.args[0]]():
+            pytest.skip(f"{mark.args[0]} is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[-1]
+    return report
+
+
 @pytest.fixture(autouse=True)
 def own_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def opengl_chosen_once():
-    from rlnb.envs import opengl
-
-    opengl.backend()

@@ -1,9 +1,12 @@
 """What several test files share."""
 
 import hashlib
+import re
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -16,6 +19,7 @@ from rlnb.runs.stop import Stop
 from rlnb.training import driver
 
 ROOT = Path(__file__).parents[1]
+RELEASED = sorted(ROOT.glob("tests/releases/format-*/*"))
 TOY = "gym:toys:Reach-v0"
 METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"]
 TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
@@ -103,6 +107,21 @@ def alive(processes):
             return False
 
     return list(filter(running, processes))
+
+
+@contextmanager
+def chromium(**options):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+            **options
+        )
+
+
+def blocks(page, language):
+    """The fenced code of a page of the docs."""
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
 def write_notebook(path, definitions="Method = rlnb.Dreamer", parameters=""):

@@ -1,6 +1,7 @@
 """Small tasks whose right answers are known."""
 
 import os
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
@@ -8,6 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 import rlnb
+from rlnb.nn.distributions import Gaussian
 
 
 class Reach(gym.Env):
@@ -249,3 +251,11 @@ class Walk(gym.Env):
 
 
 gym.register("Walk-v0", Walk)
+
+
+class Quiet(rlnb.Dreamer):
+    """Every Gaussian draw is its mean, so an update depends on its batch alone."""
+
+    def update(self, rows):
+        with patch.object(Gaussian, "draw", lambda self: self.mean):
+            return super().update(rows)

@@ -4,7 +4,6 @@ The rewards are sparse. Events with a weight of 0 are there for whoever wants to
 """
 
 from abc import abstractmethod
-from dataclasses import replace
 
 import numpy as np
 from gymnasium import spaces
@@ -12,9 +11,9 @@ from gymnasium import spaces
 from rlnb.envs.base import Step
 from rlnb.envs.floor import HALF, RADIUS, VIEW, Floor
 from rlnb.envs.observations import VECTOR, Observation
-from rlnb.envs.simulator import Counting, whole_number
+from rlnb.envs.simulator import Counting, agent_spec, whole_number
 from rlnb.envs.sketch import BLUE, DARK, GREEN, ORANGE, PINK, Sketch
-from rlnb.envs.spaces import Spec, Team
+from rlnb.envs.spaces import Team
 from rlnb.envs.starts import Random, Starts, plane_starts
 from rlnb.runs.errors import BadInput
 
@@ -45,13 +44,11 @@ class Boxes(Counting):
             raise BadInput(f"env_args has see_all = {see_all!r}. Give true or false.")
         self.see_all = see_all
         layout = {"self": [10], "agent": [agents - 1, 7], "box": [boxes, 11], "site": [sites, 3]}
-        size = sum(int(np.prod(shape)) for shape in layout.values())
-        seen, actions = (
-            spaces.Box(-np.inf, np.inf, (size,)),
+        actions, offsets = (
             spaces.MultiDiscrete([11] * 3 + [2] * 2),
+            dict.fromkeys(list(layout)[1:], 0),
         )
-        agent = Spec.from_spaces(seen, actions, layout=layout, events=list(self.events))
-        agent = replace(agent, offsets={"agent": 0, "box": 0, "site": 0})
+        agent = agent_spec(layout, actions, offsets=offsets, events=list(self.events))
         self.spec = Team.of({f"agent_{i}": agent for i in range(agents)})
         super().__init__(count, seed)
         self.floor = Floor(count, agents, boxes, side)

@@ -3,26 +3,18 @@
 Positions, velocities and forces are complex numbers, x + iy.
 """
 
-from typing import Any
-
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Discrete
 
 from rlnb.envs.observations import VECTOR, Observation
-from rlnb.envs.simulator import Simulator, whole_number
+from rlnb.envs.simulator import Simulator, agent_spec, whole_number
 from rlnb.envs.sketch import BLUE, DARK, GREEN, ORANGE, Sketch
-from rlnb.envs.spaces import Spec, Team
+from rlnb.envs.spaces import Team
 from rlnb.envs.starts import plane_starts
 
 PUSHES = 5 * np.array([0, -1, 1, -1j, 1j])
 COLOURS = (ORANGE, GREEN, BLUE)
 SOFTNESS = 0.001  # of a contact
-
-
-def _agent(layout: dict[str, list[int]], choices: int, **more: Any) -> Spec:
-    size = sum(int(np.prod(shape)) for shape in layout.values())
-    seen = spaces.Box(-np.inf, np.inf, (size,))
-    return Spec.from_spaces(seen, spaces.Discrete(choices), layout=layout, **more)
 
 
 def _pairs(*points: np.ndarray) -> np.ndarray:
@@ -63,7 +55,7 @@ class Spread(Particles):
     def __init__(self, count: int, seed: int, agents: int = 3):
         n = whole_number("agents", agents, 1, 200)
         layout = {"self": [4], "landmark": [n, 2], "agent": [n - 1, 2], "message": [n - 1, 2]}
-        agent = _agent(layout, 5, offsets={"landmark": 0, "agent": 0})
+        agent = agent_spec(layout, Discrete(5), offsets={"landmark": 0, "agent": 0})
         self.spec = Team.of({f"agent_{i}": agent for i in range(n)})
         super().__init__(count, seed, n, n)
         self.others = np.array([np.delete(np.arange(n), i) for i in range(n)])
@@ -116,7 +108,7 @@ class SparseSpread(Spread):
     def __init__(self, count: int, seed: int, agents: int = 2):
         super().__init__(count, seed, agents)
         layout = {"self": [4], "landmark": [agents, 3], "agent": [agents - 1, 2]}
-        agent = _agent(layout, 5, offsets={"landmark": 1, "agent": 0})
+        agent = agent_spec(layout, Discrete(5), offsets={"landmark": 1, "agent": 0})
         self.spec = Team.of({f"agent_{i}": agent for i in range(agents)})
         self.lately = np.zeros((count, 5))  # the share covered in each of the last steps
         kinds = np.arange(2 * agents) < agents  # a start is the agents, then the landmarks
@@ -199,7 +191,7 @@ class Reference(_Talk):
     """Both agents move and speak. Their 50 actions are learned as a move and a word."""
 
     def __init__(self, count: int, seed: int):
-        agent = _agent({"self": [21]}, 50, action_low=[0, 0], action_high=[4, 9])
+        agent = agent_spec({"self": [21]}, Discrete(50), action_low=[0, 0], action_high=[4, 9])
         self.spec = Team.of({"agent_0": agent, "agent_1": agent})
         super().__init__(count, seed, 2, 10)
 
@@ -218,7 +210,10 @@ class SpeakerListener(_Talk):
     """The speaker sees the goal and cannot move. The listener moves and cannot see the goal."""
 
     def __init__(self, count: int, seed: int):
-        speaker, listener = _agent({"self": [3]}, 3), _agent({"self": [11]}, 5)
+        speaker, listener = (
+            agent_spec({"self": [3]}, Discrete(3)),
+            agent_spec({"self": [11]}, Discrete(5)),
+        )
         self.spec = Team.of({"speaker_0": speaker, "listener_0": listener})
         super().__init__(count, seed, 1, 3)
 

@@ -4,9 +4,11 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from rlnb.envs.base import BatchedEnv, Episode, Step
 from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec
 from rlnb.runs.errors import BadInput
 
 
@@ -17,6 +19,12 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
             f"env_args has {name} = {value!r}. Give a whole number from {least} to {most}."
         )
     return value
+
+
+def agent_spec(layout: dict[str, list[int]], actions: spaces.Space[Any], **more: Any) -> Spec:
+    """Of an agent that sees a vector with these parts."""
+    size = sum(int(np.prod(shape)) for shape in layout.values())
+    return Spec.from_spaces(spaces.Box(-np.inf, np.inf, (size,)), actions, layout=layout, **more)
 
 
 class Simulator(BatchedEnv):
@@ -52,16 +60,11 @@ class Simulator(BatchedEnv):
         return {}
 
     def reset(self) -> Observation:
-        return self._begin(np.arange(self.count))
+        return self.start(np.arange(self.count))
 
-    def _begin(self, worlds: np.ndarray) -> Observation:
+    def start(self, worlds: np.ndarray, starts: np.ndarray | None = None) -> Observation:
         self.time[worlds], self.returns[worlds] = 0, 0
-        self.restart(worlds)
-        return self.observe()
-
-    def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
-        self.time[worlds], self.returns[worlds] = 0, 0
-        self.arrange(worlds, starts)
+        self.restart(worlds) if starts is None else self.arrange(worlds, starts)
         return self.observe()
 
     def step(self, actions: np.ndarray) -> Step:
@@ -80,7 +83,7 @@ class Simulator(BatchedEnv):
                 Episode(index, score, length, dict(zip(measures, values, strict=True)))
                 for index, score, length, *values in rows
             ]
-            step.obs = self._begin(ended)
+            step.obs = self.start(ended)
         return step
 
     def state_dict(self) -> dict[str, Any]:

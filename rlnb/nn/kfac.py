@@ -111,7 +111,8 @@ class KFAC:
             [[x.to(device, copy=True) for x in row] for row in state[name]]
             for name in ("factors", "eigen")
         )
-        torch._foreach_copy_(self.velocity, state["velocity"])
+        for own, stored in zip(self.velocity, state["velocity"], strict=True):
+            own.copy_(stored)
 
 
 def _eigen(matrix: Tensor) -> tuple[Tensor, Tensor]:

@@ -152,7 +152,7 @@ class PPO(OnPolicyMethod):
             chunks[key] = rows.transpose(1, 2).flatten(0, 1)
         used = chunks[ALIVE].any(1).nonzero()[:, 0]
         for _ in range(s.epochs):
-            order = used[torch.randperm(len(used))]
+            order = used[torch.randperm(len(used), device=used.device)]
             shuffled = (rows.index_select(0, order).transpose(0, 1) for rows in chunks.values())
             parts = (rows.tensor_split(min(s.minibatches, len(used)), 1) for rows in shuffled)
             yield from (dict(zip(chunks, some, strict=True)) for some in zip(*parts, strict=True))

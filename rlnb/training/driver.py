@@ -63,7 +63,9 @@ def _is_finished(
     summary = folder.summary()
     if not folder.config_file.exists() and not Checkpoints(folder.path).exists():
         return False  # killed between its first two files
-    stored = identity(summary["method"], folder.config(), summary["code"])
+    # A setting that is newer than the run has its default there.
+    defaults = {name: field.default for name, field in kind.Settings.model_fields.items()}
+    stored = identity(summary["method"], defaults | folder.config(), summary["code"])
     wanted = identity(kind.__name__, settings.stored(), code)
     if found := differences(stored, wanted):
         more = f"; and {len(found) - 8} more" if len(found) > 8 else ""

@@ -1,14 +1,13 @@
 """Looking inside an actor-critic: the health of its training, its attention, and its rivals."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from rlnb.envs.base import CannotRender
 from rlnb.envs.observations import ALIVE, VECTOR, Observation
 from rlnb.envs.spaces import Team
 from rlnb.evaluate import RandomPolicy, evaluate
@@ -17,10 +16,10 @@ from rlnb.nn.attention import EntityAttention
 from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.onpolicy.acting import blank_memory, one_row
 from rlnb.onpolicy.networks import Batch
-from rlnb.runs.folder import RunFolder
 from rlnb.training.run import Run
-from rlnb.views.canvas import Html, Plot, note, panels, plain, steps_axis, table
-from rlnb.views.playing import aside, open_env, shrink
+from rlnb.views.canvas import Html, Plot, line_style, note, panels, plain, steps_axis, table
+from rlnb.views.playing import aside, episode
+from rlnb.views.plots import lines_of
 
 _DIAGNOSTICS = {
     "policy/kl": "KL divergence, nats",
@@ -32,20 +31,15 @@ _DIAGNOSTICS = {
 
 def diagnostics(run: Run) -> Plot | Html:
     """The four numbers that say whether PPO is healthy, with a line for each network."""
-    lines: dict[str, dict[str, list[tuple[int, float]]]] = {}
-    for steps, _, name, value in RunFolder(run.path).read_metrics():
-        for known in (known for known in _DIAGNOSTICS if name.startswith(known)):
-            lines.setdefault(known, {}).setdefault(name[len(known) + 1 :], []).append(
-                (steps, value)
-            )
+    lines = {name: found for name in _DIAGNOSTICS if (found := lines_of(run, name))}
     if not lines:
         return note("The run stopped before its first update, so it has no diagnostics yet.")
     plot, axes = panels("Diagnostics against environment steps", len(lines), 2, height=2.1)
-    for ax, name in zip(axes, (name for name in _DIAGNOSTICS if name in lines), strict=True):
-        for network, points in lines[name].items():
-            marker = "." if len(points) < 10 else None
-            ax.plot(*np.array(points).T, linewidth=1, marker=marker, label=plain(network))
-        ax.set_title(_DIAGNOSTICS[name], fontsize=10)
+    for ax, (name, networks) in zip(axes, lines.items(), strict=True):
+        for index, (network, line) in enumerate(networks.items()):
+            style = line_style(index) | {"marker": "." if line.shape[1] < 10 else None}
+            ax.plot(*line, linewidth=1, label=plain(network[1:]), **style)
+        ax.set_ylabel(_DIAGNOSTICS[name])
         steps_axis(ax)
     if 1 < len(axes[0].lines) <= 10:
         handles = axes[0].get_legend_handles_labels()
@@ -66,23 +60,16 @@ class Moment:
 def moments(method: Any, decisions: int, draw: bool = True) -> list[Moment]:
     """The final policy plays one episode, or its first `decisions`."""
     found: list[Moment] = []
-    with aside(), closing(open_env(method)) as env:
-        obs, policy = env.reset(), method.policy()
-        memories = [blank_memory(n, 1, sum(n.memory_sizes)) for n in method.networks]
-        for t in range(decisions):
-            moment, first = Moment(None, [], [], []), np.array([t == 0])
-            with suppress(CannotRender):
-                moment.frame = shrink(env.render()) if draw else None
-            for index, network in enumerate(method.networks):
-                moment.seen.append(one_row(network, network.role.see(obs), first))
+    memories = [blank_memory(n, 1, sum(n.memory_sizes)) for n in method.networks]
+    for turn in episode(method, method.policy(), decisions, draw=draw):
+        moment, first = Moment(turn.frame, [], [], []), np.array([not found])
+        for index, network in enumerate(method.networks):
+            moment.seen.append(one_row(network, network.role.see(turn.obs), first))
+            with torch.no_grad():
                 wanted, value, memories[index] = network(moment.seen[-1], memories[index])
-                moment.policies.append(wanted)
-                moment.values.append(network.critic.head.returns.undo(value))
-            found.append(moment)
-            step = env.step(policy.act(obs, first))
-            obs = step.obs
-            if step.episodes:
-                break
+            moment.policies.append(wanted)
+            moment.values.append(network.critic.head.returns.undo(value))
+        found.append(moment)
     return found
 
 

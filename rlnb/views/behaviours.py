@@ -8,8 +8,9 @@ from rlnb.envs.observations import VECTOR
 from rlnb.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.training.run import Run
-from rlnb.views.canvas import BLUE, GREY, ORANGE, Plot, panels, plain
-from rlnb.views.playing import VIEW_SEEDS, aside, filtered, open_env, record
+from rlnb.views.canvas import BLUE, GREY, ORANGE, Plot, line_style, panels, plain
+from rlnb.views.latents import filtered, record
+from rlnb.views.playing import VIEW_SEEDS, aside, open_env
 from rlnb.worldmodel.acting import Collector
 from rlnb.worldmodel.replay import Replay, Rows, join
 
@@ -19,7 +20,7 @@ BINS = 12
 def narrowing(run: Run, decision: int = 5) -> Plot:
     """The planner's candidates in each round of one decision, and what it expects of them."""
     method = run.method()
-    rows = record(method, method.policy(), decision).rows
+    rows = record(method, decision).rows
     with aside():
         rounds = method.plan(filtered(method.model, rows)[-1:])
     shown = np.unique(np.linspace(0, len(rounds) - 1, 3).round().astype(int))
@@ -32,8 +33,7 @@ def narrowing(run: Run, decision: int = 5) -> Plot:
     axes[0].set_ylabel("action 0")
     scores = [(found.scores[0] * method.model.reward_scale).numpy() for found in rounds]
     axes[-1].boxplot(scores, showfliers=False, whis=(0, 100))
-    axes[-1].set_title("predicted reward", fontsize=10)
-    axes[-1].set_xlabel("round")
+    axes[-1].set(xlabel="round", ylabel="predicted reward")
     plot.suptitle("Blue: candidates. Orange: the mean of the elites.", fontsize=10)
     return plot
 
@@ -41,7 +41,7 @@ def narrowing(run: Run, decision: int = 5) -> Plot:
 def members(run: Run, episodes: int = 3, decisions: int = 40) -> Plot:
     """What each member of a pool would do in the same states, and what it scores alone."""
     method, s = run.method(), run.config
-    rows = record(method, method.policy(), decisions).rows
+    rows = record(method, decisions).rows
     with aside():
         actions = method.agent.act(method.agent.spread(filtered(method.model, rows)))
     plot, (left, right) = panels("The members' actions and scores", 2, height=2.8)
@@ -56,7 +56,7 @@ def members(run: Run, episodes: int = 3, decisions: int = 40) -> Plot:
         evaluate(policy, method.settings, episodes, VIEW_SEEDS) for policy in policies.values()
     ]
     means, spreads = ([score[key] for score in scores] for key in ("return_mean", "return_std"))
-    colours = [*(f"C{i}" for i in range(s.pool_size)), GREY][: len(means)]
+    colours = [*(line_style(i)["color"] for i in range(s.pool_size)), GREY][: len(means)]
     right.bar_label(right.bar(list(policies), means, yerr=spreads, color=colours), fmt="%.0f")
     right.set(xlabel="who acts", ylabel="return")
     right.margins(y=0.12)

@@ -9,7 +9,9 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-BLUE, ORANGE, GREY = "#1f6fb2", "#e07b00", "#777777"
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000"
+BLUE, ORANGE, GREY = *COLOURS[:2], "#777777"
 DPI = 100
 
 
@@ -43,7 +45,14 @@ def panels(
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=9)
+        ax.set_prop_cycle(color=COLOURS)
     return plot, axes
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Once the colours run out, they come again with other dashes."""
+    dashes, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": ("-", "--", "-.", ":")[dashes % 4]}
 
 
 def plain(text: object) -> str:

@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-from matplotlib.lines import Line2D
 
 from rlnb.runs.files import write_atomically
 from rlnb.views import statistics
-from rlnb.views.canvas import GREY, Html, Plot, note, panels, plain, steps_axis, table
+from rlnb.views.canvas import BLUE, Html, Plot, note, table
+from rlnb.views.curves import curves
 from rlnb.views.tables import Record, as_csv, as_latex, as_markdown, read_runs
 
 ENOUGH_SEEDS = 5  # below this, bootstrap intervals miss the truth far more often than they say
@@ -180,7 +180,7 @@ class Comparison:
             headline = f"One variant has scores: {next(iter(self._groups))}"
         about = f"{len(self._finished)} of {len(self._records)} runs finished"
         items = "".join(f"<li>{escape(caution)}</li>" for caution in self._cautions())
-        style = "border-left:6px solid #1f6fb2;padding:.5em 1em;background:#8881"
+        style = f"border-left:6px solid {BLUE};padding:.5em 1em;background:#8881"
         return (
             f'<div class="outcome" style="{style}">{about}<br>'
             f'<b style="font-size:1.4em">{escape(headline)}</b><ul>{items}</ul></div>'
@@ -188,34 +188,8 @@ class Comparison:
 
     def curves(self, against: str = "steps") -> Plot:
         """A panel for each task, against `steps` or `time`. Unfinished runs are dotted."""
-        drawn = [record for record in self._records if record.curve]
-        tasks, variants = (
-            list(dict.fromkeys(getattr(r, key) for r in drawn)) for key in ("task", "variant")
-        )
-        styles: dict[str, dict[str, Any]] = {
-            v: {"color": f"C{i % 10}", "linestyle": ["-", "--", "-."][i // 10 % 3]}
-            for i, v in enumerate(variants)
-        }
-        legend_rows = (len(variants) + 1) // 2
-        plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), 2, 3.1)
-        plot.set_figheight(plot.get_figheight() + 0.22 * legend_rows)
-        for ax, task in zip(axes, tasks, strict=False):
-            for variant, style in styles.items():
-                runs = [r for r in drawn if (r.task, r.variant) == (task, variant)]
-                _draw_variant(ax, runs, against, style)
-            if task in self._ranges:
-                ax.axhline(self._ranges[task][0], color=GREY, linestyle="--", linewidth=1)
-            ax.set_title(plain(task), fontsize=11)
-            ax.set(xlabel="minutes of training", ylabel="return", xlim=(0, None))
-            if against == "steps":
-                steps_axis(ax)
-        handles = [Line2D([], [], **style) for style in styles.values()]
-        handles.append(Line2D([], [], color=GREY, linestyle="--", linewidth=1))
-        labels = [
-            f" {plain(v[:60])}" for v in (*variants, "random actions")
-        ]  # a leading _ would hide one
-        plot.legend(handles, labels, frameon=False, loc="outside lower center", ncols=2, fontsize=9)
-        return plot
+        chances = {task: chance for task, (chance, _) in self._ranges.items()}
+        return curves(self._records, chances, against)
 
     def runs(self) -> Html:
         """Every run, finished or not. Links work from a page in the compared folder."""
@@ -258,30 +232,3 @@ class Comparison:
             write_atomically(self.folder / f"comparison.{suffix}", content)
         self.curves().savefig(self.folder / "comparison.pdf")
         return [f"comparison.{suffix}" for suffix in (*files, "pdf")]
-
-
-def _draw_variant(ax: Any, runs: list[Record], against: str, style: dict[str, str]) -> None:
-    finished = []
-    for run in runs:
-        steps, seconds, score = np.array(run.curve).T
-        x, done = steps if against == "steps" else seconds / 60, run.status == "finished"
-        ax.plot(
-            x,
-            score,
-            "-" if done else ":",
-            color=style["color"],
-            alpha=0.35 if done else 0.8,
-            linewidth=0.8,
-        )
-        finished += [(x, score)] * done
-    if finished:  # the mean stops where the shortest run does
-        start, end = max(x[0] for x, _ in finished), min(x[-1] for x, _ in finished)
-        points = np.unique(np.concatenate([x[(x >= start) & (x <= end)] for x, _ in finished]))
-        points = points if len(points) <= 200 else np.linspace(start, end, 200)
-        curves = np.array([np.interp(points, x, score) for x, score in finished])
-        ax.plot(
-            points, curves.mean(0), linewidth=2, marker="o" if len(points) == 1 else None, **style
-        )
-        ax.fill_between(
-            points, *statistics.band(curves), color=style["color"], alpha=0.15, linewidth=0
-        )

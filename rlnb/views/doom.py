@@ -1,18 +1,13 @@
 """Looking at an A2C run: its curve beside blind play, its events, and whom it attends to."""
 
-from typing import Any
-
 import numpy as np
 
 from rlnb.onpolicy.a2t import Mixture
 from rlnb.onpolicy.blind import best_blind
-from rlnb.runs.folder import RunFolder
 from rlnb.training.run import Run
 from rlnb.views.actors import moments
-from rlnb.views.canvas import ORANGE, Html, Plot, note, panels, plain, steps_axis
-from rlnb.views.plots import learning_curve
-
-STYLES = ("-", "--", ":")
+from rlnb.views.canvas import ORANGE, Html, Plot, line_style, note, panels, plain, steps_axis
+from rlnb.views.plots import learning_curve, lines_of
 
 
 def beside_blind(run: Run, compare_with: str | None = None, episodes: int = 20) -> Plot:
@@ -28,15 +23,6 @@ def beside_blind(run: Run, compare_with: str | None = None, episodes: int = 20) 
     return plot
 
 
-def _lines(run: Run, prefix: str) -> dict[str, np.ndarray]:
-    """Steps and values [2, N] of each metric whose name starts so."""
-    found: dict[str, list[tuple[int, float]]] = {}
-    for steps, _, name, value in RunFolder(run.path).read_metrics():
-        if name.startswith(prefix):
-            found.setdefault(name.removeprefix(prefix), []).append((steps, value))
-    return {name: np.array(points).T for name, points in found.items()}
-
-
 def _smoothed(line: np.ndarray, points: int = 40) -> np.ndarray:
     parts = np.array_split(line, min(points, line.shape[1]), 1)
     return np.stack([part.mean(1) for part in parts], 1)
@@ -44,14 +30,13 @@ def _smoothed(line: np.ndarray, points: int = 40) -> np.ndarray:
 
 def events(run: Run) -> Plot | Html:
     """How often each event happened in training, and under rarity what each one paid."""
-    counts = {name: line for name, line in _lines(run, "train/events/").items() if line[1].any()}
+    counts = {name: line for name, line in lines_of(run, "train/events/").items() if line[1].any()}
     if not counts:
         return note("No event has happened in a finished training episode.")
-    usual = {name: line for name, line in _lines(run, "rarity/").items() if name in counts}
+    usual = {name: line for name, line in lines_of(run, "rarity/").items() if name in counts}
     plot, axes = panels("Events against environment steps", 1 + bool(usual), height=3.2)
     for index, (name, line) in enumerate(counts.items()):
-        style: Any = {"color": f"C{index % 10}", "linestyle": STYLES[index // 10 % 3]}
-        style |= {"marker": "." if line.shape[1] < 10 else None}
+        style = line_style(index) | {"marker": "." if line.shape[1] < 10 else None}
         axes[0].plot(*_smoothed(line), label=plain(name), **style)
         if name in usual:
             steps, count = usual[name]
@@ -68,7 +53,7 @@ def events(run: Run) -> Plot | Html:
 
 def trust(run: Run, decisions: int = 100) -> Plot | Html:
     """A2T's attention to each source and to its base: over training, and over one episode."""
-    method, trained = run.method(), _lines(run, "attention/")
+    method, trained = run.method(), lines_of(run, "attention/")
     if not trained:
         return note('This run mixes no policies. Train one with net = "a2t".')
     played = [moment.policies[0] for moment in moments(method, decisions, draw=False)]

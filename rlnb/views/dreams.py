@@ -9,8 +9,9 @@ from rlnb.envs.observations import VECTOR
 from rlnb.envs.spaces import Spec
 from rlnb.training.run import Run
 from rlnb.views.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain
+from rlnb.views.latents import decoded, dreamt, filtered, record
 from rlnb.views.movies import movie
-from rlnb.views.playing import aside, decoded, dreamt, filtered, record
+from rlnb.views.playing import aside
 from rlnb.worldmodel.replay import Rows
 
 SEEN = 5  # rows that the model is shown before it dreams
@@ -34,8 +35,7 @@ def draw_trace(ax: Any, name: str, real: np.ndarray, dream: np.ndarray, seen: in
     ax.axvspan(0, seen - 1, color=GREY, alpha=0.15, linewidth=0, label="the model is watching")
     ax.plot(real, color=BLUE, label="real")
     ax.plot(dream, color=ORANGE, linestyle="--", label="dreamed")
-    ax.set_title(plain(name), fontsize=10)
-    ax.set_xlabel("decision")
+    ax.set(xlabel="decision", ylabel=plain(name))
 
 
 def add_legend(plot: Plot, ax: Any) -> None:
@@ -45,7 +45,7 @@ def add_legend(plot: Plot, ax: Any) -> None:
 def open_loop(run: Run, decisions: int = 40) -> Plot:
     """The model watches the start of an episode, then is told only the actions."""
     method = run.method()
-    real = record(method, method.policy(), decisions).rows
+    real = record(method, decisions).rows
     with aside():
         dream = decoded(method.model, dreamt(method.model, real, SEEN))
     lines, images = traces(method.spec, real, dream), list(method.spec.images)
@@ -58,6 +58,7 @@ def open_loop(run: Run, decisions: int = 40) -> Plot:
         )
         ax.set_xticks(64 * np.arange(len(times)) + 32, times)
         ax.set_yticks([32, 96], ["real", "dreamed"])
+        ax.set_xlabel("decision")
     for ax, line in zip(axes[len(images) :], lines, strict=True):
         draw_trace(ax, *line, SEEN)
     add_legend(plot, axes[-1])
@@ -71,7 +72,7 @@ def dream_video(run: Run, decisions: int = 60) -> Html:
         return note(
             "This model sees numbers, not pictures. With obs = pixels, its dream is a video here."
         )
-    real, model = record(method, method.policy(), decisions).rows, method.model
+    real, model = record(method, decisions).rows, method.model
     with aside():
         views = (
             real,
@@ -94,7 +95,7 @@ def errors_by_horizon(method: Any, horizon: int, episodes: int) -> dict[str, np.
     model = method.model
     squares: dict[str, dict[int, list[list[float]]]] = {}
     for seed in range(episodes):
-        real = record(method, method.policy(), 60, seed).rows
+        real = record(method, 60, seed).rows
         with aside():
             z, action = filtered(model, real), torch.as_tensor(real["action"])
             for ahead in range(min(horizon + 1, len(z) - 1)):

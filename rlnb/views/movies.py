@@ -19,7 +19,7 @@ from rlnb.evaluate import RandomPolicy
 from rlnb.method import Policy
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note
-from rlnb.views.playing import aside, open_env, shrink
+from rlnb.views.playing import episode, open_env
 
 
 def encode(frames: Sequence[np.ndarray], rate: float) -> bytes:
@@ -55,16 +55,13 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
 
 def film(method: Any, policy: Policy, decisions: int) -> tuple[list[np.ndarray], float]:
     """The frames of one episode, and the reward earned in them."""
-    frames, earned = [], 0.0
-    with aside(), closing(open_env(method)) as env:
-        obs, first = env.reset(), np.ones(1, bool)
-        for _ in range(decisions):
-            frames.append(shrink(env.render()))
-            step = env.step(policy.act(obs, first))
-            obs, first, earned = step.obs, step.ended, earned + step.reward.mean()
-            if first.all():
-                break
-    return frames, earned
+    turns = episode(method, policy, decisions, draw=True)
+    frames = [turn.frame for turn in turns if turn.frame is not None]
+    if not frames:
+        with closing(open_env(method)) as env:
+            env.reset()
+            env.render()  # which raises the reason
+    return frames, sum(turn.step.reward.mean() for turn in turns)
 
 
 def video(run: Run, decisions: int = 250) -> Html:

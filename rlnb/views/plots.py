@@ -8,7 +8,18 @@ from matplotlib.ticker import PercentFormatter
 from rlnb.runs.folder import Row, RunFolder
 from rlnb.runs.progress import CURVE
 from rlnb.runs.settings import Settings
-from rlnb.views.canvas import BLUE, GREY, Html, Plot, note, panels, plain, steps_axis, table
+from rlnb.views.canvas import (
+    BLUE,
+    GREY,
+    Html,
+    Plot,
+    line_style,
+    note,
+    panels,
+    plain,
+    steps_axis,
+    table,
+)
 
 if TYPE_CHECKING:
     from rlnb.training.run import Run
@@ -17,6 +28,15 @@ if TYPE_CHECKING:
 def _series(rows: list[Row], name: str) -> Any:
     """Steps and values, [2, N]."""
     return np.array([(row[0], row[3]) for row in rows if row[2] == name]).reshape(-1, 2).T
+
+
+def lines_of(run: "Run", prefix: str = "") -> dict[str, np.ndarray]:
+    """Steps and values [2, N] of each metric whose name starts so, by the rest of its name."""
+    found: dict[str, list[tuple[int, float]]] = {}
+    for steps, _, name, value in RunFolder(run.path).read_metrics():
+        if name.startswith(prefix):
+            found.setdefault(name.removeprefix(prefix), []).append((steps, value))
+    return {name: np.array(points).T for name, points in found.items()}
 
 
 def settings_table(settings: Settings) -> Html:
@@ -59,14 +79,14 @@ def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
     """Add the folder's other runs on the same task. `names` has a metric for each panel."""
     from rlnb.views.tables import read_runs
 
-    colours: dict[str, str] = {}
+    styles: dict[str, dict[str, Any]] = {}
     for other in read_runs(folder):
         if other.task == run.config.env and other.curve and not other.path.samefile(run.path):
-            label = None if other.variant in colours else plain(other.variant)
-            colour = colours.setdefault(other.variant, f"C{1 + len(colours) % 9}")
+            label = None if other.variant in styles else plain(other.variant)
+            style = styles.setdefault(other.variant, line_style(1 + len(styles)))
             rows = RunFolder(other.path).read_metrics()
             for ax, name in zip(plot.axes, names, strict=True):
-                ax.plot(*_series(rows, name), color=colour, alpha=0.6, linewidth=1, label=label)
+                ax.plot(*_series(rows, name), **style, alpha=0.7, linewidth=1, label=label)
                 ax.autoscale(axis="x")
     plot.legends.clear()
     entries = plot.axes[0].get_legend_handles_labels()
@@ -83,14 +103,13 @@ def learning_curve(run: "Run", compare_with: str | None = None) -> Plot:
 
 def rates(run: "Run", compare_with: str | None = None) -> Plot | Html:
     """The task's own measures in evaluation: how often it wins, succeeds or covers."""
-    rows = RunFolder(run.path).read_metrics()
-    logged = dict.fromkeys(row[2] for row in rows)
-    names = [name for name in logged if name.startswith("eval/") and name.endswith("_rate")]
+    lines = lines_of(run)
+    names = [name for name in lines if name.startswith("eval/") and name.endswith("_rate")]
     if not names:
         return note("This run has no rate of wins, success or cover to show.")
     plot, axes = panels("Rates against environment steps", len(names), height=2.8)
     for ax, name in zip(axes, names, strict=True):
-        ax.plot(*_series(rows, name), "o-", color=BLUE, markersize=4, label="this run", zorder=3)
+        ax.plot(*lines[name], "o-", color=BLUE, markersize=4, label="this run", zorder=3)
         ax.set(ylabel=plain(name.removeprefix("eval/").replace("_", " ")), ylim=(-0.03, 1.03))
         ax.set_xlim(left=0)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -102,17 +121,13 @@ def rates(run: "Run", compare_with: str | None = None) -> Plot | Html:
 
 def losses(run: "Run") -> Plot | Html:
     """Every metric that the method logged, a panel each."""
-    rows = RunFolder(run.path).read_metrics()
-    names = [
-        name
-        for name in dict.fromkeys(row[2] for row in rows)
-        if name not in (CURVE, "train/return")
-    ]
+    lines = lines_of(run)
+    names = [name for name in lines if name not in (CURVE, "train/return")]
     if not names:
         return note("The run stopped before its first update, so it has no losses yet.")
     plot, axes = panels("Each loss against environment steps", len(names), height=1.9)
     for ax, name in zip(axes, names, strict=True):
-        steps, values = _series(rows, name)
+        steps, values = lines[name]
         ax.plot(steps, values, color=BLUE, linewidth=1, marker="." if len(steps) < 10 else None)
         ax.set_title(plain(name), fontsize=10)
         if values.min() > 0 and values.max() > 30 * values.min():

@@ -1,11 +1,10 @@
 """`rlnb list` and `rlnb init`."""
 
-import json
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from rlnb.catalogue import METHODS, method_of, notebooks
+from rlnb.catalogue import METHODS, cells_of, method_of, notebooks, title_of
 from rlnb.runs.errors import BadInput, nearest
 
 
@@ -13,18 +12,12 @@ def nearest_setting(name: str) -> str:
     return nearest(name, (key for m in METHODS for key in method_of(m).Settings.model_fields))
 
 
-def _cells(name: str) -> list[dict]:
-    return json.loads(notebooks()[name].read_bytes())["cells"]
-
-
 def overview() -> str:
     from rlnb.envs import dmc, engine
     from rlnb.envs.make import SIMULATORS
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
-    lines += [
-        f"  {name:14}{_cells(name)[0]['source'][0].strip('# ').strip()}" for name in notebooks()
-    ]
+    lines += [f"  {name:14}{title_of(name)}" for name in notebooks()]
     lines += [
         "",
         "Environments",
@@ -47,11 +40,8 @@ def settings_of(notebook: str) -> str:
     if notebook not in notebooks():
         raise BadInput(f"Unknown notebook {notebook!r}. {nearest(notebook, notebooks())}")
     if notebook not in METHODS:
-        return "".join(
-            next(c for c in _cells(notebook) if "parameters" in c["metadata"].get("tags", ()))[
-                "source"
-            ]
-        )
+        (cell,) = (c for c in cells_of(notebook) if "parameters" in c["metadata"].get("tags", ()))
+        return "".join(cell["source"])
     kind = method_of(notebook).Settings
     presets = {preset: kind.resolve(preset=preset) for preset in ("laptop", "smoke", "paper")}
     lines = [f"Settings of {notebook}, with their values on {presets['laptop'].env}", ""]

@@ -89,6 +89,8 @@ def _write(path: Path, title: str, body: str) -> Path:
     soup = BeautifulSoup(body, "html.parser")
     for tag in soup(["script", "iframe", "link", "meta", "base", "object", "embed"]):
         tag.decompose()
+    for link in soup.select('a[href$=".ipynb"]:not([href*="//"])'):  # a report travels alone
+        link.unwrap()
     style = Path(__file__).with_suffix(".css").read_text() + HtmlFormatter().get_style_defs(
         ".highlight pre"
     )

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -77,7 +76,7 @@ class Replicas:
         state = {key: state[key] for key in ("weights", "values", "training")}
         state = torch.utils._pytree.tree_map_only(Tensor, Tensor.cpu, state)
         for process in self.processes:
-            self._send(process, (state, np.random.randint(2**31)))
+            self._send(process, (state, int(torch.randint(2**31, ()))))
 
     def share(self, rows: Rows) -> Rows:
         """Deals sequences [T, B, ...] out, and returns this process's own."""

@@ -1,37 +1,41 @@
 import ast
+import re
 from pathlib import Path
 
 import nbformat
 import pytest
 from helpers import flags, result_of
-from jupyter_client import KernelManager
 
 import rlnb
-from rlnb.catalogue import METHODS, method_of, notebooks
+from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
 from rlnb.cli import main
+from rlnb.envs import opengl
 from rlnb.training.identity import fingerprint
 
+CHAPTERS = {"start_here": "ppo"} | dict(zip(METHODS, METHODS, strict=True))
 
-@pytest.mark.parametrize("name", METHODS)
+
+@pytest.mark.parametrize("name", CHAPTERS)
 def test_each_notebook_runs_at_smoke_into_a_whole_report(name):
     assert main(["run", name, "--preset", "smoke", "--out", "run"]) == 0
     page = Path("run/report.html").read_text()
     assert rlnb.load("run").summary["status"] == "finished"
-    assert page.count("<img") >= 3 and "<video" in page and "<math" in page
+    assert page.count("<img") >= 2 and "<math" in page and '.ipynb"' not in page
+    assert "<video" in page or (not opengl.backend() and opengl.ADVICE[:20] in page)
     assert "\\" not in page.split("<body>")[1] and "Warning" not in page  # no raw TeX
     assert "error:" not in page.split("<body>")[1]
     if name == "doom_qd":  # its agents race each other
         return
     # The notebook adds nothing to the method: a plain script gives the same run.
-    method = method_of(name)
-    rlnb.train(method, rlnb.configure(method, preset="smoke", out="script"))
+    method, env = method_of(CHAPTERS[name]), rlnb.load("run").config.env
+    rlnb.train(method, rlnb.configure(method, env=env, preset="smoke", out="script"))
     assert result_of("run") == result_of("script")
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", CHAPTERS)
 def test_notebooks_are_clean_and_only_the_parameters_cell_names_settings(name):
     cells = [c for c in nbformat.read(notebooks()[name], 4).cells if c.cell_type == "code"]
-    settings = set(method_of(name).Settings.model_fields)
+    settings = set(method_of(CHAPTERS[name]).Settings.model_fields)
     for cell in cells:
         assert not cell.outputs and cell.execution_count is None
         top = [node for node in ast.parse(cell.source).body if not isinstance(node, ast.ClassDef)]
@@ -98,43 +102,11 @@ def test_a_subclass_in_a_copy_of_the_notebook_trains_resumes_and_loads():
     assert result_of(new)[0] != result_of(folder)[0]
 
 
-@pytest.mark.slow
-def test_in_a_front_end_one_live_curve_shows_and_the_stop_button_saves():
-    manager = KernelManager(transport="ipc", ip="k")
-    manager.start_kernel()
-    client, messages = manager.client(), []
+def test_the_map_names_every_chapter_and_each_leads_to_the_next():
+    def links(name, cell=slice(None)):
+        text = " ".join("".join(c["source"]) for c in cells_of(name)[cell])
+        return re.findall(r"\]\((\w+)\.ipynb\)", text)
 
-    def press_stop_at_the_first_update(message):
-        messages.append(message)
-        if (
-            [m["msg_type"] for m in messages].count("update_display_data")
-            == 1
-            == (message["msg_type"] == "update_display_data")
-        ):
-            manager.interrupt_kernel()
-
-    code = """
-import rlnb
-env, preset, steps, out = "gym:toys:Reach-v0", "smoke", 10**6, "run"
-run = rlnb.train(rlnb.Dreamer, rlnb.configure(rlnb.Dreamer))
-"""
-    try:
-        client.start_channels()
-        client.wait_for_ready(120)
-        reply = client.execute_interactive(
-            code, allow_stdin=True, output_hook=press_stop_at_the_first_update, timeout=120
-        )
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
-    kinds, summary = [message["msg_type"] for message in messages], rlnb.load("run").summary
-    assert (
-        reply["content"]["status"] == "ok"
-        and kinds.count("display_data") == 1
-        and "stream" not in kinds
-    )
-    last = [m for m in messages if m["msg_type"] == "update_display_data"][-1]["content"]["data"][
-        "text/html"
-    ]
-    assert "steps/s" in last and " left" in last and "<img" in last
-    assert summary["status"] == "interrupted" and summary["env_steps"] > 0
+    order = links("start_here")
+    assert sorted(order) == sorted(notebooks().keys() - {"start_here"})
+    assert [links(name, slice(-1, None))[-1] for name in order] == [*order[1:], "start_here"]

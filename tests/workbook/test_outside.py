@@ -1,22 +1,34 @@
 """The product as it meets the outside: installed elsewhere, and read in a browser."""
 
+import json
 import os
+import re
 import shutil
 import site
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
+import gallery
 import pytest
-from helpers import ROOT, command
-from playwright.sync_api import sync_playwright
+from helpers import ROOT, chromium, command
+
+from rlnb.catalogue import notebooks
 
 pytestmark = pytest.mark.slow
+NOTEBOOK_STACK = "ipykernel ipython ipywidgets jupyter_client nbconvert papermill matplotlib numpy"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout(source):
+def oldest():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    floors = dict(re.findall(r"^(\w+)>=([\d.]+)", "\n".join(needed), re.M))
+    return [f"{name}=={floors[name]}.*" for name in NOTEBOOK_STACK.split()]
+
+
+def install(source, *others):
+    """Into a new environment, from a copy that is then gone. Returns how to run its programs."""
     listed = subprocess.check_output(
         ["git", "ls-files", "-co", "--exclude-standard", "-z"], cwd=ROOT, text=True
     )
@@ -31,41 +43,69 @@ def test_installed_outside_the_checkout(source):
             subprocess.run(["git", *words.split()], cwd="copy", check=True)
         package = f"git+{Path('copy').absolute().as_uri()}"
     venv.create("env")
-    python = str(Path("env/bin/python").absolute())
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package],
-        check=True,
-    )
+    pip = [sys.executable, "-m", "pip", "--python", "env/bin/python", "install", "-q"]
+    if others:
+        subprocess.run([*pip, *others], check=True)
+    subprocess.run([*pip, "--no-deps", package], check=True)
     shutil.rmtree("copy")
-    # The dependencies are borrowed. A path listed like this does not bring the checkout along.
+    # All else is borrowed. A path listed like this does not bring the checkout along.
     (packages,) = Path("env/lib").glob("*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
-    where = subprocess.check_output(
-        [python, "-c", "import rlnb; print(rlnb.__file__)"], env=environment, text=True
-    )
-    assert Path(where).is_relative_to(packages.absolute())
-    words = ["env/bin/rlnb", "run", "dreamer", "--preset", "smoke"]
-    out = subprocess.check_output(words, env=environment, text=True)
-    assert "<video" in Path(out.splitlines()[-1].removeprefix("Report: ")).read_text()
+
+    def run(program, *words):
+        return subprocess.check_output([f"env/bin/{program}", *words], env=environment, text=True)
+
+    names = ["rlnb", *(other.split("==")[0].replace("ipython", "IPython") for other in others)]
+    for name in names:
+        where = run("python", "-c", f"import {name}; print({name}.__file__)")
+        assert Path(where).is_relative_to(packages.absolute())
+    return run
 
 
-def test_in_chromium_a_report_shows_everything_with_no_request_and_no_error():
-    command("run", "dreamer", "--preset", "smoke", "-p", "obs", "pixels", "--out", "run")
-    report, requests, errors = Path("run/report.html").absolute().as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
+@pytest.mark.needs("OpenGL")
+@pytest.mark.parametrize("stack", ["pinned", "oldest"])
+def test_from_a_wheel_every_notebook_runs(stack):
+    run = install("wheel", *(oldest() if stack == "oldest" else []))
+    for name in notebooks():
+        out = run("rlnb", "run", name, *([] if name == "compare" else ["--preset", "smoke"]))
+        page = Path(out.splitlines()[-1].removeprefix("Report: ")).read_text().split("<body>")[1]
+        assert "Warning" not in page and 'class="fault"' not in page, name
+        assert name == "compare" or ("<video" in page and "A still of the widget" in page), name
+
+
+@pytest.mark.needs("OpenGL")
+def test_someone_who_only_installed_it_watches_a_run_that_was_sent_and_trains_it_on():
+    run = install("git")
+    shutil.copytree(ROOT / "tests/releases/format-1/dreamer", "sent")
+    assert json.loads(run("rlnb", "eval", "sent", "--json"))["episodes"] == 2
+    assert "Finished after 400 steps" in run("rlnb", "resume", "sent")
+    assert "<video" in Path("sent/report.html").read_text()
+    assert "Finished after 600 steps" in run("rlnb", "resume", "sent", "-p", "steps", "600")
+
+
+@pytest.mark.needs("OpenGL")
+@pytest.mark.needs("Chromium")
+def test_in_chromium_the_gallery_leads_to_a_report_that_shows_all_with_no_request_or_error():
+    command("run", "dreamer", "--preset", "smoke", "-p", "obs", "pixels")
+    index, requests, errors = gallery.build(Path("outputs")).absolute(), [], []
+    with chromium() as page:
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", errors.append)
-        page.goto(report)
+        page.goto(index.as_uri())
+        page.wait_for_function("document.querySelector('video').currentTime > 0")
+        assert page.get_by_text("No run yet").count() == 9
+        score = page.locator("a.card p").first.inner_text()
+        page.locator("a.card").click()
+        page.wait_for_url("**/dreamer.html")
         for video in (videos := page.locator("video").all()):
             video.evaluate("video => video.play()")
             assert video.evaluate("video => video.videoWidth > 0 && video.duration > 0")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
         assert page.locator("mfrac").first.bounding_box()["height"] > 10
         assert page.locator(".outcome").first.bounding_box()["y"] < 50
-        browser.close()
+        assert page.locator(".outcome b").first.inner_text() == score
     assert len(videos) == 2 and not errors
-    assert [url for url in requests if not url.startswith("data:")] == [report]
+    pages = [index.as_uri(), index.with_name("dreamer.html").as_uri()]
+    assert [url for url in requests if not url.startswith("data:")] == pages

@@ -12,7 +12,8 @@ from rlnb.training.run import Run
 from rlnb.views.canvas import GREY, Plot, panels
 from rlnb.views.controls import Picture, buttons
 from rlnb.views.dreams import SEEN, add_legend, as_colour, draw_trace, traces
-from rlnb.views.playing import as_row, aside, decoded, dreamt, open_env, record
+from rlnb.views.latents import as_row, decoded, dreamt, record
+from rlnb.views.playing import aside, open_env
 from rlnb.worldmodel.replay import Rows
 
 
@@ -40,7 +41,7 @@ def _moment(
 def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
     """One slider moves through an episode; the other says when the model stops watching."""
     method = run.method()
-    play = record(method, method.policy(), decisions, draw=True)
+    play = record(method, decisions, draw=True)
     real = {key: value[:-1] for key, value in play.rows.items()}  # the rows that have a frame
     length = len(real["first"])
     now = ipywidgets.IntSlider(length // 2, 0, length - 1, description="decision")

@@ -1,0 +1,56 @@
+"""The guides' own code, run as it is written. Only its size is cut."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from helpers import blocks, command
+
+import rlnb
+
+pytestmark = pytest.mark.slow
+
+
+def smaller(code):
+    code = re.sub(r"-p steps \d+|steps=length,|steps: [\d_]+,", "", code)
+    return code.replace("laptop", "smoke").replace("[0, 1, 2, 3, 4]", "[0, 1]")
+
+
+def follow(lines):
+    for line in smaller(lines).splitlines():
+        command(*shlex.split(line)[1:])
+
+
+def test_an_environment_of_ones_own_trains_from_a_cell_and_from_a_module():
+    classes, cell, ending = blocks("docs/own-environment.md", "python")
+    Path("cell.ipy").write_text(classes + smaller(cell))
+    subprocess.run([sys.executable, "-m", "IPython", "--ipython-dir=.", "cell.ipy"], check=True)
+    Path("canal.py").write_text(classes + ending)
+    follow(*blocks("docs/own-environment.md", "sh"))
+    runs = rlnb.load_runs("outputs")
+    assert set(runs.status) == {"finished"} and len(runs) == 6
+    assert set(runs.env) == {"python:Dock", "python:Docks", "gym:canal:Dock-v0", "pz:canal"}
+    for _, pair in runs.groupby(runs.variant.str.split(",").str[0]):
+        assert pair.return_mean.nunique() == 1  # where the class is kept changes nothing
+
+
+def test_a_changed_loss_is_swept_against_the_original_into_a_figure_and_a_table():
+    page = "docs/own-method.md"
+    (copy, sweep), (change, by_hand) = blocks(page, "sh"), blocks(page, "python")
+    follow(copy)
+    notebook = nbformat.read("mine/ppo.ipynb", 4)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell(change))
+    nbformat.write(notebook, "mine/ppo.ipynb")
+    Path("mine/penalty.yaml").write_text(smaller(*blocks(page, "yaml")))
+    follow(sweep)
+    folders = rlnb.load_runs("outputs/penalty").groupby("variant").run
+    methods = {name: {rlnb.load(f).summary["method"] for f in own} for name, own in folders}
+    assert methods == {"clipped": {"PPO"}, "penalty": {"Penalty"}}
+    assert Path("outputs/penalty/comparison.pdf").read_bytes().startswith(b"%PDF")
+    assert "CartPole-v1 & penalty & 2 &" in Path("outputs/penalty/comparison.tex").read_text()
+    exec(by_hand.replace('env="', 'preset="smoke", env="'), names := {})
+    assert names["method"].env_steps == 1000

@@ -1,0 +1,70 @@
+"""The two promises: programs keep working, and what a release stored opens in every later one."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import reference
+from helpers import RELEASED, ROOT, train
+
+import rlnb
+from rlnb.catalogue import METHODS, method_of
+from rlnb.cli import main
+from rlnb.runs.folder import FORMAT
+
+each_run = pytest.mark.parametrize("stored", RELEASED, ids=lambda p: f"{p.parent.name}/{p.name}")
+
+
+def test_the_package_has_exactly_the_public_names_that_are_listed():
+    listed, found = set(reference.PUBLIC.read_text().splitlines()), set(reference.public_lines())
+    assert not listed - found, "a program that uses these would break"
+    assert not found - listed, "if these are meant to be public, run `make reference`"
+
+
+def test_this_format_has_a_stored_run_of_each_notebook():
+    assert {path.name for path in (ROOT / f"tests/releases/format-{FORMAT}").iterdir()} == {
+        "start_here",
+        *METHODS,
+    }
+
+
+@each_run
+def test_a_released_run_opens_scores_as_it_did_and_trains_on(stored):
+    run = rlnb.load(shutil.copytree(stored, "run"))
+    for member in (run, *run.members.values()):
+        # Another processor rounds otherwise.
+        assert member.evaluate() == pytest.approx(member.summary["eval"], rel=0.01, abs=0.01)
+    env, policy = run.make_env(), run.policy(best=True)
+    env.step(policy(env.reset(seed=0)[0]))
+    env.close()
+
+    kind, before = method_of(run.summary["notebook"]), run.metrics
+    more = {"steps": 2 * run.summary["env_steps"], "out": "run"}
+    longer = rlnb.train(kind, kind.Settings.exactly(run.config | more))
+    assert longer.summary["env_steps"] >= more["steps"]
+    assert longer.metrics[: len(before)].equals(before) and len(longer.metrics) > len(before)
+
+
+@pytest.mark.parametrize("stored", [p for p in RELEASED if p.name == "doom_qd"], ids=str)
+def test_every_elite_of_a_released_archive_plays(stored):
+    run = rlnb.load(shutil.copytree(stored, "run"))
+    env, elites = run.make_env(), rlnb.elites(run)
+    seen, _ = env.reset(seed=0)
+    env.close()
+    assert len(elites) > 1 and all(elite.policy()(seen) in env.action_space for elite in elites)
+
+
+@pytest.mark.slow
+@each_run
+def test_a_released_notebook_still_resumes_its_run(stored):
+    steps = rlnb.load(shutil.copytree(stored, "run")).summary["env_steps"] + 40
+    assert main(["resume", "run", "-p", "steps", str(steps)]) == 0
+    assert rlnb.load("run").summary["env_steps"] >= steps
+    assert "<img" in Path("run/report.html").read_text()
+
+
+def test_a_run_from_before_a_setting_existed_is_still_the_same_run():
+    config = train(out="run").path / "config.yaml"
+    config.write_text(config.read_text().replace("precision: float32\n", ""))
+    assert "precision" not in rlnb.load("run").config
+    assert train(out="run", steps=80).summary["env_steps"] == 80

@@ -1,0 +1,158 @@
+"""JupyterLab itself, on loopback, driven through Chromium as a reader would drive it."""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import nbformat
+import pytest
+from helpers import ROOT, chromium, hash_of, result_of, wait_for
+from playwright.sync_api import expect
+
+import rlnb
+from rlnb.catalogue import notebooks
+
+pytestmark = [pytest.mark.slow, pytest.mark.needs("Chromium")]
+PATIENCE = 180_000  # milliseconds
+OFFLINE = [
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+]
+
+
+class Lab:
+    def __init__(self, page, address):
+        self.page, self.address = page, address
+
+    def open(self, notebook):
+        nbformat.write(notebook, "mine.ipynb")
+        self.page.goto(self.address.replace("/lab", "/lab/tree/mine.ipynb"))
+        self.page.get_by_text("| Idle").wait_for()
+
+    def menu(self, title, entry):
+        self.page.locator(".lm-MenuBar-itemLabel").get_by_text(title, exact=True).click()
+        self.page.locator(".lm-Menu-itemLabel").get_by_text(entry, exact=True).click()
+
+    def cell(self, code):
+        return self.page.locator(".jp-CodeCell").filter(
+            has=self.page.locator(".cm-line", has_text=code)
+        )
+
+    def has_run(self, code):
+        expect(self.cell(code).locator(".jp-InputPrompt")).to_have_text(
+            re.compile(r"\[\d+\]"), timeout=PATIENCE
+        )
+        assert not self.page.locator("[data-mime-type$='stderr']").all_inner_texts()
+
+    def redraws(self, cell, action, picture="img.widget-image"):
+        image = cell.locator(picture).first
+        before = image.get_attribute("src")
+        action()
+        expect(image).not_to_have_attribute("src", before, timeout=PATIENCE)
+        wait_for(lambda: image.evaluate("image => image.naturalWidth > 100"))
+
+    def drag(self, cell, slider=0):
+        track = cell.locator(".noUi-base").nth(slider)
+        track.click(position={"x": 0.9 * track.bounding_box()["width"], "y": 1})
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port, token = free.getsockname()[1], secrets.token_hex()
+    own = {
+        f"JUPYTER_{name}_DIR": str(tmp_path / f".{name}") for name in ("CONFIG", "DATA", "RUNTIME")
+    }
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", *OFFLINE]
+    command += ["--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0"]
+    server = subprocess.Popen(command, env=os.environ | own | {"JUPYTER_TOKEN": token})
+
+    def listening():
+        assert server.poll() is None
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    try:
+        wait_for(listening)
+        # JupyterLab draws only the cells in view, so the window is as long as a chapter.
+        with chromium(viewport={"width": 1200, "height": 14_000}) as page:
+            page.set_default_timeout(PATIENCE)
+            yield Lab(page, f"http://127.0.0.1:{port}/lab?token={token}")
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=Path(folder, f"{tmp_path.name}.png"))
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def test_the_curve_moves_stop_saves_later_cells_run_and_training_carries_on(lab):
+    notebook = nbformat.read(notebooks()["start_here"], 4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("steps = None", "steps = 10**7")
+        cell.source = cell.source.replace("out = None", 'out, eval_episodes = "run", 2')
+    lab.open(notebook)
+    lab.menu("Run", "Run All Cells")
+    training, reached = lab.cell("rlnb.train("), [0]
+    for _ in range(2):
+        lab.redraws(training, lambda: None, "img")
+        expect(training).to_contain_text("steps/s")
+        lab.menu("Kernel", "Interrupt Kernel")
+        expect(training).to_contain_text("Interrupted after", timeout=PATIENCE)
+        lab.has_run("run.policy()")
+        assert lab.cell("views.video(").locator("video").evaluate("video => video.play()") is None
+        reached.append(rlnb.load("run").summary["env_steps"])
+        assert reached[-1] > reached[-2]
+        if len(reached) == 2:
+            lab.menu("Run", "Run All Cells")
+            expect(training).not_to_contain_text("Interrupted after", timeout=PATIENCE)
+    unbroken = rlnb.PPO(rlnb.configure(rlnb.PPO, env="Pendulum-v1", steps=10**7))
+    while unbroken.env_steps < reached[-1]:
+        unbroken.iterate()
+    assert hash_of(unbroken.state_dict()["weights"]) == result_of("run")[0]
+
+
+def test_every_widget_answers_its_controls(lab):
+    shutil.copytree(ROOT / "tests/releases/format-1", ".", dirs_exist_ok=True)
+    runs = {
+        "scrub_dream": "dreamer",
+        "steer_dream": "dreamer",
+        "step_through": "mappo",
+        "play_sokoban": "ppo",
+        "play_with": "stag_hunt",
+        "scrub_starts": "curriculum",
+        "watch_elite": "doom_qd",
+    }
+    code = [f"views.{view}(rlnb.load('{run}'))" for view, run in runs.items()]
+    cells = map(nbformat.v4.new_code_cell, ["import rlnb\nfrom rlnb import views", *code])
+    metadata = nbformat.read(notebooks()["ppo"], 4).metadata
+    lab.open(nbformat.v4.new_notebook(cells=list(cells), metadata=metadata))
+    lab.menu("Run", "Run All Cells")
+    lab.has_run(code[-1])
+
+    def press(label):
+        return lambda cell: cell.get_by_role("button", name=label, exact=True).click()
+
+    def pick(cell):
+        cell.locator("select").select_option(index=1)
+
+    uses = {
+        "scrub_dream": [lab.drag, lambda cell: lab.drag(cell, 1)],
+        "steer_dream": [press("New episode"), lambda cell: (lab.drag(cell), press("Step")(cell))],
+        "step_through": [lab.drag, pick],
+        "play_sokoban": [press("→"), press("Next level")],
+        "play_with": [press("stag"), pick],
+        "scrub_starts": [lab.drag],
+        "watch_elite": [pick, lambda cell: cell.locator(".widget-play button").first.click()],
+    }
+    for view, actions in uses.items():
+        for action in actions:
+            lab.redraws(lab.cell(view), partial(action, lab.cell(view)))
+    lab.has_run(code[-1])
