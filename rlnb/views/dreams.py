@@ -33,8 +33,10 @@ def traces(spec: Spec, real: Rows, dream: Rows) -> list[tuple[str, np.ndarray, n
 
 def draw_trace(ax: Any, name: str, real: np.ndarray, dream: np.ndarray, seen: int) -> None:
     ax.axvspan(0, seen - 1, color=GREY, alpha=0.15, linewidth=0, label="the model is watching")
-    ax.plot(real, color=BLUE, label="real")
-    ax.plot(dream, color=ORANGE, linestyle="--", label="dreamed")
+    marker = "." if len(real) < 5 else None
+    ax.plot(real, color=BLUE, marker=marker, label="real")
+    ax.plot(dream, color=ORANGE, marker=marker, linestyle="--", label="dreamed")
+    ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="decision", ylabel=plain(name))
 
 

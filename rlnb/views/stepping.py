@@ -50,7 +50,9 @@ def step_through(run: Run, decisions: int = 100) -> ipywidgets.Widget:
             axes[0].set_title(f"decision {now.value}", fontsize=10)
             axes[0].axis("off")
         _draw_policy(axes[-2], moment.policies[index], at, method.spec.action_names)
-        axes[-2].set_title(f"the actor of {plain(name)}", fontsize=10)
+        axes[-2].set_title(
+            "the actor" + f" of {plain(name)}" * (len(agent.options) > 1), fontsize=10
+        )
         axes[-1].plot([m.values[index][0, at].item() for m in played], color=BLUE)
         axes[-1].axvline(now.value, color=GREY, linewidth=1)
         axes[-1].set(xlabel="decision", ylabel="expected discounted return")
