@@ -1,5 +1,7 @@
 """What the driver asks of a method, and what a user asks of a policy."""
 
+import os
+import shutil
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -21,6 +23,8 @@ from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder
+
+COMPILERS = os.getenv("CXX", "g++"), "clang++", "cl"
 
 
 class Policy(ABC):
@@ -81,6 +85,10 @@ class Method(ABC):
         self.device = [choose_device(name) for name in settings.devices][0]
         self.env_steps = 0
         if spec is None:
+            if settings.compile and not any(map(shutil.which, COMPILERS)):
+                raise BadInput("compile needs a C++ compiler. Install g++, or turn it off.")
+            if settings.compile and settings.precision != "float32":
+                raise BadInput("Compiled networks compute in float32. Set precision to that.")
             torch.set_num_threads(settings.threads)
             torch.backends.cudnn.deterministic = True
             randomness.seed_all(settings.seed)

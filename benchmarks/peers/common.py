@@ -11,7 +11,7 @@ SECONDS = float(os.environ.get("BENCH_SECONDS", 4))  # of one measurement, after
 _DREAMS = {"batch": 16, "sequence": 16, "starts": 256, "entropy": 0, "action_repeat": 8}
 DREAMER = {
     "state": _DREAMS
-    | {"belief": 64, "state_size": 16, "units": 64, "horizon": 12, "activation": "elu"}
+    | {"belief": 64, "state_size": 16, "units": 64, "horizon": 12, "activation": "silu"}
     | {"actor_layers": 2, "critic_layers": 2, "channels": 32},
     "pixels": _DREAMS
     | {"belief": 200, "state_size": 30, "units": 400, "horizon": 15, "activation": "elu"}

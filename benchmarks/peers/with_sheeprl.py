@@ -47,6 +47,7 @@ def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
     algorithm = f"""per_rank_batch_size={s["batch"]} per_rank_sequence_length={s["sequence"]}
         horizon={s["horizon"]} dense_units={s["units"]} actor.mlp_layers={s["actor_layers"]}
         critic.mlp_layers={s["critic_layers"]} learning_starts=125 per_rank_pretrain_steps=1000
+        dense_act=torch.nn.{dict(elu="ELU", silu="SiLU")[s["activation"]]}
         compile.enabled={compiled} compile.mode=default compile.player=False"""
     words = [f"algo.{word}" for word in algorithm.split()]
     words += [f"algo.world_model.{word}" for word in model.split()]

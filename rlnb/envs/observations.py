@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from PIL import Image
 
 from rlnb.runs.errors import BadInput, RunFailed
 
@@ -88,11 +87,9 @@ class Leaf:
             array = np.round(255 * unit.clip(0, 1)).astype(np.uint8)
         if array.shape[:2] == (IMAGE_SIDE, IMAGE_SIDE):
             return array
-        size = (IMAGE_SIDE, IMAGE_SIDE)
-        if array.shape[2] == 3:
-            return np.asarray(Image.fromarray(array).resize(size, Image.Resampling.BOX))
-        planes = (Image.fromarray(plane) for plane in np.moveaxis(array, 2, 0))
-        return np.stack([np.asarray(p.resize(size, Image.Resampling.BOX)) for p in planes], -1)
+        from rlnb.envs.resize import resize
+
+        return resize(np.ascontiguousarray(array), IMAGE_SIDE)
 
 
 def leaves_of(space: spaces.Space[Any], path: list[str | int]) -> Iterator[Leaf]:

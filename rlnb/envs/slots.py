@@ -72,7 +72,8 @@ class Slot:
             self.scores[agent] += reward
         if self.spec.events:
             self.events = [_counts(info, self.spec.events) for info in self.latest_infos]
-            self.counts += np.mean(self.events, 0)
+            for counts in filter(any, self.events):
+                self.counts += counts
         self.actions.append(actions)
         self.length += outcome[3]
         return outcome
@@ -86,7 +87,7 @@ class Slot:
         return Episode(self.index, self.scores[0], self.length, _numbers(self.info) | self.tally())
 
     def tally(self) -> dict[str, float]:
-        pairs = zip(self.spec.events, self.counts.tolist(), strict=True)
+        pairs = zip(self.spec.events, (self.counts / len(self.scores)).tolist(), strict=True)
         return {f"events/{name}": count for name, count in pairs}
 
     def checksum(self) -> int:

@@ -1,10 +1,11 @@
-"""Choosing a device that works, and computing on it with 16 bits."""
+"""Choosing a device that works, and computing on it faster: with 16 bits, or compiled."""
 
 import shutil
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -66,6 +67,11 @@ class Layers(nn.Sequential):
             with torch.autocast(x.device.type, torch.bfloat16):
                 return super().forward(x).float()
         return super().forward(x)
+
+
+def compiled(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
+    """Give it a whole loss or loop: a compiled call costs as much as a few small layers."""
+    return torch.compile(function, dynamic=False) if wanted else function
 
 
 def read_back(metrics: Mapping[str, list[Tensor]]) -> dict[str, float]:

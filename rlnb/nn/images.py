@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from rlnb.nn.devices import Layers
 
 
-def dequantise(image: Tensor, bits: int, noisy: bool) -> Tensor:
+def dequantise(image: Tensor, bits: int = 8, noisy: bool = False) -> Tensor:
     """Bytes as numbers in [-0.5, 0.5]. Below 8 bits, noise fills each level or marks its middle."""
     if bits == 8:
-        return image.float().div_(255).sub_(0.5)
+        return image.float().mul_(1 / 255).sub_(0.5)
     level = (image >> (8 - bits)).float()
     return (level + (torch.rand_like(level) if noisy else 0.5)) / 2**bits - 0.5
 

@@ -25,7 +25,8 @@ class Tanh(nn.Module):
     """On a CPU and a large batch, 2σ(2x) − 1 is several times as fast as torch's own tanh."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Tanh.apply(x) if x.is_cpu and x.numel() > 8192 else x.tanh()
+        pays = x.is_cpu and x.numel() > 8192 and x.dtype == torch.float32
+        return _Tanh.apply(x) if pays and not torch.compiler.is_compiling() else x.tanh()
 
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}
@@ -46,6 +47,16 @@ class StackedLinear(nn.Module):
         return torch.baddbmm(self.bias, rows, self.weight).view(*x.shape[:-1], -1)
 
 
+class Rows(Layers):
+    """Takes any leading axes, and flattens them once rather than in every layer."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.dim() == 2:
+            return super().forward(x)
+        y = super().forward(x.reshape(-1, x.shape[-1]))
+        return y.view(*x.shape[:-1], y.shape[-1])
+
+
 def mlp(
     inputs: int, units: int, layers: int, outputs: int, activation: str, copies: int | None = None
 ) -> nn.Sequential:
@@ -54,4 +65,4 @@ def mlp(
     for sides in pairwise([inputs, *[units] * layers, outputs]):
         modules += [StackedLinear(*sides, copies) if copies else nn.Linear(*sides)]
         modules += [ACTIVATIONS[activation]()]
-    return Layers(*modules[:-1])
+    return (Layers if copies else Rows)(*modules[:-1])

@@ -12,6 +12,7 @@ from rlnb.envs.base import BatchedEnv, Episode, Step
 from rlnb.envs.observations import ALIVE, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.method import Policy
+from rlnb.nn.devices import compiled
 from rlnb.onpolicy.networks import ActorCritic, Batch
 from rlnb.onpolicy.settings import OnPolicySettings
 from rlnb.runs.clock import timed
@@ -52,11 +53,22 @@ class ActorPolicy(Policy):
         return self.spec.for_step(actions)
 
 
+def decide(network: ActorCritic, row: Batch, memory: Tensor) -> tuple[Batch, Tensor]:
+    """What a rollout keeps of one decision, and the memory after it."""
+    kept = {"memory": memory[None]}
+    if network.judges_later:
+        policy = network.actor.distribution(network.actor.body(row, memory)[0], row)
+    else:
+        policy, kept["value"], memory = network(row, memory)
+    action = policy.draw()
+    return kept | {"action": action, "log_prob": policy.log_prob(action)}, memory
+
+
 class Collector:
     """Plays the training environments, picking up wherever it last stopped."""
 
-    def __init__(self, networks: Sequence[ActorCritic], envs: int):
-        self.networks = networks
+    def __init__(self, networks: Sequence[ActorCritic], envs: int, compile: bool = False):
+        self.networks, self._decide = networks, compiled(decide, compile)
         self.obs: Observation | None = None
         self.first = np.ones(envs, bool)
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
@@ -95,13 +107,9 @@ class Collector:
         seen = network.role.see(obs)
         network.role.check_masks(seen)
         row = one_row(network, seen, self.first)
-        if network.judges_later:
-            policy = network.actor.distribution(network.actor.body(row, memory)[0], row)
-        else:
-            policy, row["value"], self.memories[index] = network(row, memory)
-        action = policy.draw()
-        network.role.place(action[0].cpu().numpy(), actions)
-        return row | {"action": action, "log_prob": policy.log_prob(action), "memory": memory[None]}
+        decided, self.memories[index] = self._decide(network, row, memory)
+        network.role.place(decided["action"].cpu().numpy()[0], actions)
+        return row | decided
 
     def _final_value(self, index: int, step: Step, cut: np.ndarray) -> Tensor:
         """[1, streams]: the value of what the actions led to, in the environments `cut`."""

@@ -48,7 +48,7 @@ class OnPolicyMethod(Method):
             raise
         self._names, self._networks = list(networks), list(networks.values())
         self.networks = nn.ModuleList(self._networks).to(self.device)
-        self.collector = Collector(self._networks, settings.envs)
+        self.collector = Collector(self._networks, settings.envs, settings.compile)
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
         self.actor_from = settings.critic_warmup  # the step at which the actor starts to learn
         self.recent_returns: list[float] = []

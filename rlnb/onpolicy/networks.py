@@ -12,6 +12,7 @@ from rlnb.nn import recurrent
 from rlnb.nn.attention import EntityAttention
 from rlnb.nn.devices import Layers
 from rlnb.nn.distributions import Choices, Gaussian
+from rlnb.nn.images import dequantise
 from rlnb.nn.layers import ACTIVATIONS
 from rlnb.nn.normalisers import Normaliser, ValueHead, Whitener
 from rlnb.onpolicy.roles import Role, Sight
@@ -124,7 +125,7 @@ class Body(nn.Module):
     def _read(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
         """The plain numbers, and what each of `grids` looks at."""
         vector = batch[self.sight.prefix + VECTOR]
-        grids = [(batch[self.sight.prefix + key] / 255).sub_(0.5) for key in self.sight.images]
+        grids = [dequantise(batch[self.sight.prefix + key]) for key in self.sight.images]
         if self.board:
             start, size, shape = self.board
             board = vector[..., start : start + size].unflatten(-1, shape)

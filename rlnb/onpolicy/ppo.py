@@ -10,6 +10,7 @@ from torch import Tensor
 
 from rlnb.envs.observations import ALIVE
 from rlnb.envs.spaces import Spec
+from rlnb.nn.devices import compiled
 from rlnb.nn.optimiser import Optimiser
 from rlnb.onpolicy.method import Metrics, OnPolicyMethod, means_alive
 from rlnb.onpolicy.networks import ActorCritic, Batch
@@ -113,7 +114,7 @@ class PPO(OnPolicyMethod):
 
     def __init__(self, settings: PPOSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
-        s = settings
+        s, self._loss = settings, compiled(self.loss, settings.compile)
         for index, network in enumerate(self._networks):
             parts = [network] if s.shared_body else [network.actor, network.critic]
             optimiser = Optimiser(
@@ -134,7 +135,7 @@ class PPO(OnPolicyMethod):
             rollout["advantage"] = (rollout["advantage"] - acted.mean()) / (spread + 1e-8)
         updates = []
         for batch in self.minibatches(rollout):
-            loss, metrics = self.loss(network, batch)
+            loss, metrics = self._loss(network, batch)
             optimiser.step(loss)
             updates.append(torch.stack(list(metrics.values())).detach())
         return dict(zip(metrics, torch.stack(updates).mean(0), strict=True))

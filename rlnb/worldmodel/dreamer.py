@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rlnb.envs.spaces import Spec
+from rlnb.nn.devices import compiled
 from rlnb.nn.distributions import OneHot, TanhNormal
 from rlnb.nn.layers import mlp
 from rlnb.nn.returns import lambda_return
@@ -120,7 +121,7 @@ class Dreamer(WorldModelMethod):
         super().__init__(settings, spec)
         chosen = settings.actor_gradient
         self._reinforce = self.spec.discrete if chosen == "auto" else chosen == "reinforce"
-        self.agent, self._imagine = self.make_agent(), self.compiled(self.imagine)
+        self.agent, self._imagine = self.make_agent(), compiled(self.imagine, settings.compile)
 
     def make_agent(self) -> ActorCritic:
         return ActorCritic(self)

@@ -1,10 +1,6 @@
 """The step that all world-model methods share: collect, fit the model, improve the behaviour."""
 
-import os
-import shutil
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +10,7 @@ from torch import Tensor, nn
 from rlnb.envs.observations import VECTOR
 from rlnb.envs.spaces import Spec, Team
 from rlnb.method import Method, Policy
-from rlnb.nn.devices import precision, read_back
+from rlnb.nn.devices import compiled, precision, read_back
 from rlnb.nn.distributions import Gaussian, kl, one_hot_best, scale_gradient
 from rlnb.nn.optimiser import Optimiser
 from rlnb.runs.errors import BadInput
@@ -28,7 +24,6 @@ from rlnb.worldmodel.replicas import Replicas
 from rlnb.worldmodel.settings import WorldModelSettings
 
 Metrics = dict[str, Tensor]
-COMPILERS = os.getenv("CXX", "g++"), "clang++", "cl"
 
 
 class WorldModelMethod(Method):
@@ -47,7 +42,7 @@ class WorldModelMethod(Method):
         self.replay = Replay(settings.envs, settings.replay_rows)
         self.collector = Collector(self.model, self.spec, settings.envs)
         self.started = False
-        self._observe = self.compiled(self.model.observe)
+        self._observe = compiled(self.model.observe, settings.compile)
 
     # The behaviour
 
@@ -191,14 +186,8 @@ class WorldModelMethod(Method):
             *groups, lr=lr, clip=s.clip, warmup=s.warmup, eps=s.adam_eps, stacked=stacked
         )
 
-    def compiled(self, loop: Callable[..., Any]) -> Callable[..., Any]:
-        """Whole loops: a compiled call costs as much as one step of a small network saves."""
-        return torch.compile(loop, dynamic=False) if self.settings.compile else loop
-
     def check_task(self) -> None:
         spec = self.spec
-        if self.settings.compile and not any(map(shutil.which, COMPILERS)):
-            raise BadInput("compile needs a C++ compiler. Install g++, or turn it off.")
         if isinstance(spec, Team) or spec.masked or len(spec.classes) > 1:
             raise BadInput(
                 "A world model takes one agent with Discrete or Box actions and no action mask. "

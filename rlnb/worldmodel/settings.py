@@ -114,8 +114,6 @@ class WorldModelSettings(Settings):
     warmup: int = setting(0, "Updates over which every learning rate rises from zero", ge=0)
     clip: float = setting(100, "Largest gradient norm", gt=0)
 
-    compile: bool = setting(False, "Compile the recurrent loops first, which takes minutes")
-
     replay_from: str = setting("", "A run folder whose experience this run starts with")
     model_from: str = setting("", "A run folder whose world model this run starts with")
 
