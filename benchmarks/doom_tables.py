@@ -9,7 +9,7 @@ from rlnb.onpolicy.blind import best_blind
 from rlnb.views.tables import as_markdown
 
 EPISODES = 100
-REPLAYS = 30  # episodes for each elite
+SHOWN, REPLAYS = 8, 60  # the fittest elites, and episodes for each
 
 
 def steps_to(score: float, run) -> float:
@@ -33,13 +33,18 @@ def speeds(groups: dict) -> str:
 
 
 def replays(run) -> str:
-    rows = [["Elite", "Fitness: record, replay", "Events: record, replay"]]
-    for elite in rlnb.elites(run):
+    rows = [["Elite", "Fitness: record", "Replay ± standard error", "Events: record, replay"]]
+    elites = rlnb.elites(run)
+    for elite in elites[:SHOWN]:
         again = evaluate(elite.policy, run.method().settings, REPLAYS, 0)
         pairs = {name: (count, again[f"events/{name}"]) for name, count in elite.events.items()}
-        events = "; ".join(f"{k} {a:.1f}, {b:.1f}" for k, (a, b) in pairs.items() if a or b)
-        rows.append([str(elite.id), f"{elite.fitness:.1f}, {again['return_mean']:.1f}", events])
-    return as_markdown(rows)
+        events = "; ".join(
+            f"{k} {a:.1f}, {b:.1f}" for k, (a, b) in pairs.items() if max(a, b) >= 0.5
+        )
+        score = f"{again['return_mean']:.1f} ± {again['return_std'] / REPLAYS**0.5:.1f}"
+        rows.append([str(elite.id), f"{elite.fitness:.1f}", score, events])
+    about = f"The {SHOWN} fittest of {len(elites)} elites, over {REPLAYS} new episodes each. Events"
+    return f"{about} with a mean under 0.5 are left out.\n\n{as_markdown(rows)}"
 
 
 def doom_notes(groups: dict) -> str:

@@ -21,7 +21,14 @@ class A2CSettings(OnPolicySettings):
             "discount": 0.95,
         },
         "laptop doom:*basic acktr": {"steps": 16_000, "trust": 0.004},
-        "laptop doom:*basic a2t": {"steps": 28_000},
+        "laptop doom:*basic a2t": {
+            "steps": 42_000,
+            "source_share": 0.8,
+            # Or all attention goes to the source, and the base is slow to mend its mistakes.
+            "doubt": 0.2,
+            "base_weight": 3,
+            "lr": 2e-3,
+        },
         "laptop doom:defend_the_center": {
             "steps": 120_000,
             "curve_episodes": 3,
