@@ -39,6 +39,7 @@ ROWS = {
     "compiled": Row("Dreamer updates, state, compiled", "dreamer state float32 true", "sheeprl", 2),
     "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3", 3),
     "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3", 2),
+    "compiled-ppo": Row("PPO steps, CartPole, compiled", "ppo CartPole-v1 true", "sb3", 3),
     "mappo": Row("MAPPO steps, simple_spread", "mappo", "torchrl", 3),
     "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl", 1.5),
     "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl", 1.5),

@@ -124,11 +124,33 @@ def test_sixteen_bits_change_the_losses_only_slightly(name, changes):
 def test_compiled_loops_compute_the_same_losses():
     from torch._dynamo.utils import counters
 
+    counters.clear()
     sizes, found = {"sequence": 2, "horizon": 1, "starts": 8}, []
     for compiled in (False, True):
         found.append(toys.Quiet(tiny(toys.Quiet, compile=compiled, **sizes)).iterate())
         assert bool(counters["stats"]["unique_graphs"]) == compiled
     assert found[1] == pytest.approx(found[0], rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("g++")
+def test_compiled_ppo_acts_and_learns_as_one_policy():
+    metrics = rlnb.PPO(tiny(rlnb.PPO, compile=True, epochs=1, minibatches=1)).iterate()
+    assert abs(metrics["policy/kl"]) < 1e-6 < metrics["loss/value"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "words"),
+    [
+        ("PPO", {"precision": "bfloat16"}, "compute in float32"),
+        ("A2C", LAMP, "nothing to compile"),
+        ("Dreamer", {}, "needs a C.. compiler"),
+    ],
+)
+def test_what_cannot_be_compiled_is_refused(name, changes, words, monkeypatch):
+    monkeypatch.setattr("rlnb.method.COMPILERS", ["sh"] if changes else ["no-such-compiler"])
+    with pytest.raises(rlnb.BadInput, match=words):
+        train(getattr(rlnb, name), compile=True, **changes)
 
 
 @pytest.mark.slow

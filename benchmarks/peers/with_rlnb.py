@@ -29,6 +29,7 @@ def seeded_dreamer(obs: str, precision: str, compiled: str = "false"):
     sizes = DREAMER[obs] | {"hidden": DREAMER[obs]["belief"], "preset": "paper", "obs": obs}
     method = made(rlnb.Dreamer, **sizes, precision=precision, compile=compiled, replay_rows=1000)
     method.collect()
+    method.close()
     return lambda: method.update(method.replay.sample(sizes["batch"], sizes["sequence"]))
 
 
@@ -94,7 +95,7 @@ serve(
         "arithmetic": arithmetic,
         "matrices": matrices,
         "swing_up": swing_up,
-        "ppo": lambda env: steps_a_second(rlnb.PPO, PPO[env], env=env),
+        "ppo": lambda env, on="no": steps_a_second(rlnb.PPO, PPO[env], env=env, compile=on),
         "mappo": lambda: steps_a_second(rlnb.MAPPO, MAPPO),
         "a2c": lambda: steps_a_second(rlnb.A2C, A2C, updates=5, standardise_images=False),
         "simulator": simulator,

@@ -5,6 +5,7 @@ import os
 import gymnasium as gym
 import numpy as np
 import stable_baselines3 as sb3
+import torch
 from common import A2C, CHECK_EPISODES, CHECK_EVERY, PPO, REPEAT, race, rate, serve
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -18,11 +19,13 @@ def steps_a_second(model, steps: int) -> float:
     return rate(lambda: model.learn(steps, reset_num_timesteps=False), steps)
 
 
-def ppo(name: str) -> float:
+def ppo(name: str, compiled: str = "") -> float:
     s = PPO[name]
     env, steps = DummyVecEnv([lambda: gym.make(name)] * s["envs"]), s["envs"] * s["rollout"]
     sizes = {"n_steps": s["rollout"], "batch_size": steps // s["minibatches"]}
     model = sb3.PPO("MlpPolicy", VecNormalize(env), **sizes, n_epochs=s["epochs"], device="cpu")
+    if compiled:
+        model.policy = torch.compile(model.policy)  # as its documentation has it
     return steps_a_second(model, steps)
 
 

@@ -8,6 +8,8 @@ from sheeprl import cli
 from sheeprl.algos.dreamer_v1 import dreamer_v1
 from sheeprl.algos.dreamer_v3 import dreamer_v3
 
+ACTIVATIONS = {"elu": "ELU", "silu": "SiLU"}
+
 
 class Measured(BaseException):
     """Carries a result out of the training loop."""
@@ -47,7 +49,7 @@ def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
     algorithm = f"""per_rank_batch_size={s["batch"]} per_rank_sequence_length={s["sequence"]}
         horizon={s["horizon"]} dense_units={s["units"]} actor.mlp_layers={s["actor_layers"]}
         critic.mlp_layers={s["critic_layers"]} learning_starts=125 per_rank_pretrain_steps=1000
-        dense_act=torch.nn.{dict(elu="ELU", silu="SiLU")[s["activation"]]}
+        dense_act=torch.nn.{ACTIVATIONS[s["activation"]]}
         compile.enabled={compiled} compile.mode=default compile.player=False"""
     words = [f"algo.{word}" for word in algorithm.split()]
     words += [f"algo.world_model.{word}" for word in model.split()]

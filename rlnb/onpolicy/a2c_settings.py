@@ -22,7 +22,7 @@ class A2CSettings(OnPolicySettings):
         },
         "laptop doom:*basic acktr": {"steps": 16_000, "trust": 0.004},
         "laptop doom:*basic a2t": {
-            "steps": 42_000,
+            "steps": 40_000,
             "source_share": 0.8,
             # Or all attention goes to the source, and the base is slow to mend its mistakes.
             "doubt": 0.2,

@@ -7,10 +7,12 @@ from gymnasium import spaces
 from helpers import tiny
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import rlnb
 from rlnb.envs import dmc
 from rlnb.envs.make import make_batch
+from rlnb.envs.resize import resize
 
 
 def batch(count=3, seed=0, training=False, **changes):
@@ -128,3 +130,10 @@ def test_mujoco_pixels_show_the_state():
 def test_an_environment_that_cannot_be_used_is_named(changes, says):
     with pytest.raises(rlnb.BadInput, match=says):
         batch(**changes)
+
+
+@given(st.integers(16, 250), st.integers(16, 250), st.integers(1, 4))
+def test_resizing_is_pillows_box_filter(height, width, channels):
+    image = np.random.default_rng(0).integers(256, size=(height, width, channels), dtype=np.uint8)
+    theirs = Image.fromarray(image[..., -1]).resize((64, 64), Image.Resampling.BOX)
+    assert abs(resize(image, 64)[..., -1] - np.asarray(theirs, int)).max() <= 1

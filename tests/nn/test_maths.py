@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from hypothesis import given
@@ -100,6 +102,21 @@ def test_running_statistics_equal_those_of_all_rows(seed, sizes):
     assert_close(normaliser.mean, rows.mean(0))
     assert_close(normaliser.variance, rows.var(0, correction=0), atol=1e-4, rtol=1e-4)
     assert_close(normaliser.undo(normaliser(rows)), rows)
+
+
+@pytest.mark.parametrize("clip", [0.1, 100])
+def test_the_optimiser_is_torchs_adam_after_clipping(clip):
+    ours = mlp(3, 5, 1, 2, "elu")
+    theirs = copy.deepcopy(ours)
+    optimiser = Optimiser(ours.parameters(), lr=0.1, clip=clip, eps=1e-3, weight_decay=0.2)
+    adam = torch.optim.Adam(theirs.parameters(), 0.1, eps=1e-3, weight_decay=0.2)
+    for x in torch.randn(6, 8, 3, generator=torch.Generator().manual_seed(0)):
+        optimiser.step(ours(x).square().sum())
+        adam.zero_grad()
+        theirs(x).square().sum().backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), clip)
+        adam.step()
+    assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-4, rtol=1e-4)
 
 
 def test_warm_up_raises_the_rate_in_equal_steps():

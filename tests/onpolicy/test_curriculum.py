@@ -14,6 +14,7 @@ from rlnb.envs.boxes import Blueprint, Lock
 from rlnb.envs.particles import SparseSpread
 from rlnb.evaluate import evaluate
 from rlnb.onpolicy.goalgan import GoalGAN
+from rlnb.onpolicy.roles import focus_near
 from rlnb.onpolicy.vacl import VACL
 
 WALK = "gym:toys:Walk-v0"
@@ -199,3 +200,18 @@ def test_the_views_follow_the_rounds_and_draw_the_baseline():
     assert [line.get_label() for line in lines] == ["this run", "Curriculum, method=uniform"]
     assert "no starts" in views.starts_video(train(rlnb.Curriculum, env=WALK, steps=1)).text
     assert tiny(rlnb.Curriculum, env="boxes:lock").reward_weights == []
+
+
+def test_a_focused_view_ignores_the_order_of_entities_and_keeps_their_directions():
+    spec = rlnb.make_env("mpe:sparse_spread", agents=3).batch.spec
+    own, others = [1, 2, 3, 4], [0, 0, 0, -2]
+    marks = np.float32([[0, 3, 4], [1, 0, 0], [0, -0.1, 0]])
+    first, second = (
+        focus_near(np.float32([*own, *rows.ravel(), *others]), spec)
+        for rows in (marks, marks[::-1])
+    )
+    far, seen = np.log(51), [*own, 1, 0, 0, 0, -np.log(2), 0]
+    assert np.array_equal(first, second)
+    assert first == pytest.approx([*seen, 0, 0.6 * far, 0.8 * far, 0, -np.log(21), 0, 0], abs=1e-5)
+    with pytest.raises(rlnb.BadInput, match="says where its entities are"):
+        rlnb.MAPPO(tiny(rlnb.MAPPO, env="game:escalation", focus_near=True))

@@ -1,19 +1,21 @@
 import base64
 import io
 import re
+import shutil
 from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
 import pytest
 import toys
-from helpers import train
+from helpers import ROOT, train
 
 import rlnb
 from rlnb import views
+from rlnb.catalogue import cells_of
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
-from rlnb.views.canvas import Html
+from rlnb.views.canvas import Html, Plot
 
 GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
 DOOM_VIEWS = {"beside_blind", "events", "trust", "archive_growth", "elite_map", "watch_elite"}
@@ -192,3 +194,14 @@ def test_the_views_of_doom_draw_or_say_why_not():
         control.value = 1
         pictures.add(bytes(widget.image.value))
     assert len(pictures) == 3
+
+
+@pytest.mark.parametrize("name", ["actor_pool", "plan2explore", "mappo", "stag_hunt", "doom_qd"])
+def test_every_axis_of_a_chapters_plots_is_labelled(name):
+    run = rlnb.load(shutil.copytree(ROOT / "tests/releases/format-1" / name, "run"))
+    used = re.findall(r"views\.(\w+)\(run[,)]", str(cells_of(name)))
+    plots = [view for view in used if "Plot" in str(getattr(views, view).__annotations__["return"])]
+    drawn = [shown for view in plots if isinstance(shown := getattr(views, view)(run), Plot)]
+    assert len(drawn) >= 2
+    for ax in (ax for plot in drawn for ax in plot.axes if ax.lines):
+        assert ax.get_xlabel() and (ax.get_ylabel() or ax.get_title()), ax.figure.about
