@@ -85,7 +85,8 @@ class A2C(OnPolicyMethod):
             names = [*(f"source {i + 1}" for i in range(len(self.source_shapes))), "base"]
             shares = zip(names, policy.weights.mean((0, 1)), strict=True)
             metrics |= {f"attention/{name}": share for name, share in shares}
-        return s.value_weight * metrics["loss/value"] + actors * (not self.actor_frozen), metrics
+        actors = actors.detach() if self.actor_frozen else actors
+        return s.value_weight * metrics["loss/value"] + actors, metrics
 
     def policy_loss(self, log_prob: Tensor, advantage: Tensor) -> Tensor:
         """The loss of each row [T, envs]."""

@@ -171,11 +171,11 @@ class PPO(OnPolicyMethod):
             "policy/kl": moved - log_ratio.detach(),
             "policy/clip_fraction": (moved.abs() > s.clip_range).float(),
         }
+        if self.actor_frozen:  # a gradient of zero would still age Adam, and let weights decay
+            terms |= {name: terms[name].detach() for name in ("loss/policy", "policy/entropy")}
         metrics = means_alive(terms, batch)
-        loss = s.value_weight * metrics["loss/value"]
-        if not self.actor_frozen:
-            loss = loss + metrics["loss/policy"] - s.entropy * metrics["policy/entropy"]
-        return loss, metrics
+        actors = metrics["loss/policy"] - s.entropy * metrics["policy/entropy"]
+        return s.value_weight * metrics["loss/value"] + actors, metrics
 
     def policy_loss(self, ratio: Tensor, advantage: Tensor) -> Tensor:
         """The loss of each row [T, N]. `ratio` is its action's probability now, over that then."""

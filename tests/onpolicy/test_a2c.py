@@ -153,3 +153,12 @@ def test_the_other_settings_change_what_they_should():
     variants = {}, {"base_weight": 0}, {"doubt": 0}
     runs = (train(rlnb.A2C, env=LAMP, net="a2t", **changes) for changes in variants)
     assert len({result_of(run.path)[0] for run in runs}) == 3
+
+
+@pytest.mark.parametrize("method", [rlnb.A2C, rlnb.PPO])
+def test_a_warm_up_does_not_age_the_actors_optimiser(method):
+    """Or its first real steps would miss Adam's correction, and be several times too long."""
+    learner = trained(method, env=LAMP, shared_body=False, critic_warmup=10**6)
+    optimiser = learner.optimiser if method is rlnb.A2C else learner.optimiser_0
+    for name, parameter in learner.networks.named_parameters():
+        assert (optimiser.moments[parameter][2] == 0) == ("actor" in name), name

@@ -49,7 +49,7 @@ def test_the_gans_samples_move_into_the_ring_of_middling_starts():
 
 @pytest.mark.parametrize("kind", [GoalGAN, VACL])
 def test_with_no_middling_start_a_teacher_waits_goes_out_and_comes_back(kind):
-    one = teacher(kind, gan_updates=15, capacity=100, round_starts=100)
+    one = teacher(kind, gan_updates=15, capacity=100, round_starts=100, stride=0.1)
     assert teach(one, 3, np.zeros_like).max() < 0.15
     far = teach(one, 12, np.ones_like).mean()
     assert far > 0.3
