@@ -108,6 +108,7 @@ def test_a_dict_mixes_numbers_with_colour_grey_and_depth_images():
     assert ((obs["image:depth"] > 0) == (obs["image:grey"] > 0)).all()
 
 
+@pytest.mark.needs("OpenGL")
 def test_mujoco_pixels_show_the_state():
     with batch(1, env="dmc:cartpole-swingup", obs="pixels", action_repeat=20) as env:
         (before,) = env.reset().values()
