@@ -7,6 +7,7 @@ minutes: null
 threads: 1
 device: auto
 precision: float32
+compile: false
 envs: 1
 workers: 0
 action_repeat: 4
@@ -50,7 +51,6 @@ model_lr: 0.002
 adam_eps: 1.0e-07
 warmup: 0
 clip: 100.0
-compile: false
 replay_from: ''
 model_from: ''
 plan_horizon: 3

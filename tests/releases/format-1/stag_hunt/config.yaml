@@ -7,6 +7,7 @@ minutes: null
 threads: 1
 device: auto
 precision: float32
+compile: false
 envs: 4
 workers: 0
 action_repeat: 1
