@@ -105,6 +105,8 @@ class Doom(gym.Env[Any, Any]):
         for unused in ("window_visible", "render_hud", "sound_enabled", "audio_buffer_enabled"):
             getattr(game, f"set_{unused}")(False)
         game.set_automap_buffer_enabled(False)
+        # How far the weapon sways depends on earlier episodes, which a resumed run does not replay.
+        game.add_game_args("+movebob 0")
         self.match = bool(self.bots) or name in RIVALS
         if self.match:
             game.add_game_args(MATCH)

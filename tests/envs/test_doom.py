@@ -54,6 +54,15 @@ def test_every_scenario_plays_and_repeats_from_its_seed(name, tmp_path):
     assert len(first[0]) > 3 and first[0][0].std() > 5 and not list(tmp_path.iterdir())
 
 
+def test_no_screen_depends_on_the_episodes_that_came_before():
+    random = np.random.default_rng(0)
+    plans = list(enumerate(random.integers(3, size=random.integers(1, 12)) for _ in range(150)))
+    with Doom("doom:basic") as one, Doom("doom:basic") as other:
+        forwards = {seed: play(one, seed, actions)[0] for seed, actions in plans}
+        for seed, actions in reversed(plans):
+            assert np.array_equal(play(other, seed, actions)[0], forwards[seed]), seed
+
+
 def test_it_passes_gymnasiums_checks():
     with Doom("doom:basic") as env:
         check_env(env, skip_render_check=True)
