@@ -61,7 +61,7 @@ TARGETS = {
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.1f}"
 
 
 def row(name: str, runs: list, by_task: bool) -> list[str]:

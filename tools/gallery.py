@@ -53,7 +53,7 @@ def card(notebook: str, run: Record | None, site: Path) -> str:
     sources = " ".join(f'{k}="{escape(video[k])}"' for k in ("src", "poster")) if video else ""
     clip = f"<video autoplay loop muted playsinline {sources}></video>" if video else ""
     chance, spent = run.summary["random_return"], duration(run.summary["seconds"])
-    about = f"{run.task}, trained for {spent}. Random actions score {chance:,.1f}."
+    about = f"{run.task}, trained for {spent}. Random actions score {chance:z,.1f}."
     words = f"<p>{escape(score_text(run.summary['eval']))}</p><p><small>{escape(about)}</small></p>"
     return f'<a class="card" href="{report.name}"><div class="clip">{clip}</div>{title}{words}</a>'
 
@@ -83,7 +83,7 @@ def photograph(index: Path, picture: Path) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1300, "height": 900}, device_scale_factor=0.75)
         page.goto(index.absolute().as_uri())
-        page.wait_for_timeout(2500)  # into the clips
+        page.wait_for_timeout(6000)  # into the clips
         page.locator("main").screenshot(path=picture)
 
 

@@ -21,7 +21,7 @@ def _sentences(summary: Mapping[str, Any]) -> tuple[str, str]:
     }.get(status, f"{'Solved' if reason == SOLVED else status.capitalize()} after {done}.")
     if not score:
         return "No final score", story
-    return score_text(score), f"{story} A random policy scores {summary['random_return']:,.1f}."
+    return score_text(score), f"{story} A random policy scores {summary['random_return']:z,.1f}."
 
 
 def measures_of(score: Mapping[str, float]) -> dict[str, float]:
@@ -31,13 +31,13 @@ def measures_of(score: Mapping[str, float]) -> dict[str, float]:
 
 def score_text(score: Mapping[str, float]) -> str:
     parts = [
-        "Return {return_mean:,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
+        "Return {return_mean:z,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
     ]
     for name, value in score.items():
         if name.endswith("_rate") and "/" not in name:
             parts.append(f"{name.replace('_', ' ')} {value:.1%}")
         elif name.startswith("return/"):
-            parts.append(f"{name.removeprefix('return/')} {value:,.1f}")
+            parts.append(f"{name.removeprefix('return/')} {value:z,.1f}")
     return ", ".join(parts)
 
 

@@ -20,7 +20,7 @@ class Progress:
     score: float | None  # the latest point of the learning curve
 
     def details(self) -> str:
-        parts = [] if self.score is None else [f"return {self.score:,.1f}"]
+        parts = [] if self.score is None else [f"return {self.score:z,.1f}"]
         if self.speed > 0:
             parts.append(f"{self.speed:,.0f} steps/s")
             if self.env_steps < self.steps:

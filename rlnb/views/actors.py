@@ -135,7 +135,7 @@ def against_random(run: Run) -> Html:
 
     chance = play([])
     rows: list[list[object]] = [
-        [group, *(f"{found[f'return/{group}']:,.1f}" for found in (chance, play(agents), score))]
+        [group, *(f"{found[f'return/{group}']:z,.1f}" for found in (chance, play(agents), score))]
         for group, agents in groups.items()
     ]
     return table(["Group", "All random", "Trained, against random", "All trained"], rows)

@@ -77,8 +77,7 @@ def video(run: Run, decisions: int = 250) -> Html:
         for t in range(max(len(left), len(right)))
     ]
     who = "team" if len(method.spec.agents) > 1 else "agent"
-    caption = (
-        f"Left: random actions earn {chance:,.0f} in this clip. Right: the {who} earns {ours:,.0f}."
-    )
+    caption = f"Left: random actions earn {chance:z,.0f} in this clip. "
+    caption += f"Right: the {who} earns {ours:z,.0f}."
     rate = max(12, min(30, 100 / run.config.action_repeat))
     return movie(frames, rate if len(frames) > 60 else 6, caption)

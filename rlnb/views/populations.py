@@ -144,6 +144,6 @@ def with_partners(run: Run, episodes: int = 100) -> Html:
                 counts = [] if step.events is None else step.events[playing, 0].sum(0)
                 total += [step.reward[playing, 0].sum(), *counts]
                 obs, first, playing = step.obs, step.ended, playing & ~step.ended
-        rows.append([name, *(f"{value / episodes:.1f}" for value in total)])
+        rows.append([name, *(f"{value / episodes:z.1f}" for value in total)])
     header = ["Partner", "Return", *(name.replace("_", " ") for name in method.spec.events)]
     return table(header, rows)  # type: ignore[arg-type]
