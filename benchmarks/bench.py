@@ -12,9 +12,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import torch
 from results import DOCS, rewrite
 from timings import watched
 
+from rlnb.nn.devices import has_bfloat16
 from rlnb.training.provenance import commit, processor
 
 PEERS = Path(__file__).parent / "peers"
@@ -23,6 +25,7 @@ PAGE = DOCS / "benchmarks.md"
 NAMES = {"sheeprl": "sheeprl", "sb3": "SB3", "torchrl": "TorchRL", "jaxmarl": "jaxmarl"}
 NAMES["rlnb"] = "a large product"
 PATIENCE = 600  # seconds that the first runner of a race has
+BEST = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"  # imitating it is slow
 
 
 class Row(NamedTuple):
@@ -35,7 +38,7 @@ class Row(NamedTuple):
 
 ROWS = {
     "state": Row("Dreamer updates, state", "dreamer state float32", "sheeprl", 2),
-    "pixels": Row("Dreamer updates, pixels, bfloat16", "dreamer pixels bfloat16", "sheeprl", 1.5),
+    "pixels": Row(f"Dreamer updates, pixels, {BEST}", f"dreamer pixels {BEST}", "sheeprl", 1.5),
     "compiled": Row("Dreamer updates, state, compiled", "dreamer state float32 true", "sheeprl", 2),
     "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3", 3),
     "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3", 2),
@@ -44,11 +47,8 @@ ROWS = {
     "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl", 1.5),
     "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl", 1.5),
     "doom": Row("A2C steps, Doom's basic", "a2c", "sb3", 1.5),
-    "float32": Row(
-        "GFLOP of a pixel update", "arithmetic float32", "rlnb", 0.5, "matrices float32"
-    ),
-    "bfloat16": Row(
-        "GFLOP of a pixel update, bfloat16", "arithmetic bfloat16", "rlnb", 0.5, "matrices bfloat16"
+    "arithmetic": Row(
+        f"GFLOP of a pixel update, {BEST}", f"arithmetic {BEST}", "rlnb", 0.5, f"matrices {BEST}"
     ),
 }
 Measured = tuple[float, float]  # the figure, and the peak memory in bytes
@@ -90,7 +90,7 @@ def race(turns: int) -> list[str]:
     for seed in range(turns):
         ours.append(measure("rlnb", f"swing_up {seed} {PATIENCE}"))
         sac.append(measure("sb3", f"swing_up {seed} {PATIENCE}"))
-        sheeprl.append(measure("sheeprl", f"swing_up {seed} {min(sac[-1][0], PATIENCE)}"))
+        sheeprl.append(measure("sheeprl", f"swing_up {seed} {min(sac[-1][0], PATIENCE)} {BEST}"))
     best = list(map(min, sac, sheeprl))
     ratios = [min(b, PATIENCE) / a for (a, _), (b, _) in zip(ours, best, strict=True)]
     each = (

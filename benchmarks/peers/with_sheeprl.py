@@ -56,7 +56,7 @@ def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
     return launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
 
 
-def swing_up(seed: str, limit: str) -> float:
+def swing_up(seed: str, limit: str, precision: str) -> float:
     """DreamerV3 at its smallest. It scores only its training episodes, so any of those counts."""
     stats, began = dreamer_v3.get_episode_stats, []
 
@@ -69,7 +69,7 @@ def swing_up(seed: str, limit: str) -> float:
 
     dreamer_v3.get_episode_stats = watched
     words = f"exp=dreamer_v3 algo=dreamer_v3_XS seed={seed} algo.replay_ratio=0.5"
-    return launch("state", "bfloat16", f"{words} algo.learning_starts=375")
+    return launch("state", precision, f"{words} algo.learning_starts=375")
 
 
 serve({"dreamer": dreamer, "swing_up": swing_up})
