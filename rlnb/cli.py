@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rlnb.runs.errors import BadInput, RunFailed, nearest
+from rlnb.workbook.startup import skip_slow_imports
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 Arguments = argparse.Namespace
@@ -150,6 +151,7 @@ def main(argv: list[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
+    skip_slow_imports()
     try:
         parser, commands = _parser()
         if words and not words[0].startswith("-") and words[0] not in commands:

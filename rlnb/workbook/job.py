@@ -13,6 +13,7 @@ from typing import Any
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.stop import Stop
+from rlnb.workbook.startup import skip_slow_imports
 
 PATIENCE = 600  # seconds for which a lost worker's run may still be saving, and hold the lock
 
@@ -100,4 +101,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
+    skip_slow_imports()
     _serve()

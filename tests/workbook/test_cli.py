@@ -24,6 +24,15 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_the_command_checks_notebooks_without_the_grammar_of_addresses():
+    def loads_grammar(first):
+        code = f"import sys; {first}; import nbformat; print(bool(sys.modules.get('rfc3987_syntax')))"
+        return subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1]
+
+    assert loads_grammar("pass") == "True", "startup.py has nothing left to skip"
+    assert loads_grammar("import rlnb.cli; rlnb.cli.main(['list'])") == "False"
+
+
 @pytest.mark.parametrize(
     "words, says",
     [
