@@ -26,7 +26,7 @@ def test_help_loads_nothing_heavy():
 
 def test_the_command_checks_notebooks_without_the_grammar_of_addresses():
     def loads_grammar(first):
-        code = f"import sys; {first}; import nbformat; print(bool(sys.modules.get('rfc3987_syntax')))"
+        code = f"{first}; import nbformat, sys; print(bool(sys.modules.get('rfc3987_syntax')))"
         return subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1]
 
     assert loads_grammar("pass") == "True", "startup.py has nothing left to skip"
