@@ -88,20 +88,23 @@ def greeting(folder: str) -> None:
     print(f"rlnb --help: a median of {statistics.median(each):.3f} s")
 
 
-def overhead(folder: str) -> None:
+def _added(folder: str, name: str, method: str, steps: int) -> float:
     """Beside a script that calls `rlnb.train`. Each side's own training time is taken off."""
+    code = f"rlnb.train(M := rlnb.{method}, rlnb.configure(M, steps={steps}, out='bare'))"
+    bare = watched([sys.executable, "-c", f"import rlnb; {code}"], folder)[0]
+    bare -= read(folder, "bare", "summary.json")["seconds"]
+    whole = measure(folder, "rlnb", "run", name, "-p", "steps", steps, "--out", "whole")
+    whole -= read(folder, "whole", "summary.json")["seconds"]
+    cells = read(folder, "whole", "notebook.ipynb")["cells"]
+    films = [cell for cell in cells if "<video" in str(cell.get("outputs"))]
+    return whole - bare - sum(cell["metadata"]["papermill"]["duration"] for cell in films)
+
+
+def overhead(folder: str) -> None:
     for name, method, steps in (("ppo", "PPO", 64_000), ("dreamer", "Dreamer", 4_000)):
-        code = (
-            f"rlnb.train(M := rlnb.{method}, rlnb.configure(M, steps={steps}, out='{name}-bare'))"
-        )
-        bare = watched([sys.executable, "-c", f"import rlnb; {code}"], folder)[0]
-        bare -= read(folder, f"{name}-bare", "summary.json")["seconds"]
-        whole = measure(folder, "rlnb", "run", name, "-p", "steps", steps, "--out", name)
-        whole -= read(folder, name, "summary.json")["seconds"]
-        cells = read(folder, name, "notebook.ipynb")["cells"]
-        films = [cell for cell in cells if "<video" in str(cell.get("outputs"))]
-        video = sum(cell["metadata"]["papermill"]["duration"] for cell in films)
-        print(f"{name}: {whole - video - bare:.1f} s more, and {video:.1f} s of video")
+        added = [_added(tempfile.mkdtemp(dir=folder), name, method, steps) for _ in range(5)]
+        spread = f"{min(added):.1f} to {max(added):.1f}"
+        print(f"{name}: a median of {statistics.median(added):.1f} s more, video aside ({spread})")
 
 
 def long(folder: str) -> None:

@@ -30,9 +30,8 @@ def measures_of(score: Mapping[str, float]) -> dict[str, float]:
 
 
 def score_text(score: Mapping[str, float]) -> str:
-    parts = [
-        "Return {return_mean:z,.1f} ± {return_std:,.1f} over {episodes} episodes".format(**score)
-    ]
+    mean, spread = score["return_mean"], score["return_std"]
+    parts = [f"Return {mean:z,.1f} ± {spread:,.1f} over {score['episodes']} episodes"]
     for name, value in score.items():
         if name.endswith("_rate") and "/" not in name:
             parts.append(f"{name.replace('_', ' ')} {value:.1%}")

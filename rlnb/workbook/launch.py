@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,6 @@ from rlnb.workbook.kernel import (
     read_notebook,
     with_parameters,
 )
-from rlnb.workbook.report import report_notebook, report_run
 
 
 def raise_fault(execution: Execution) -> None:
@@ -64,6 +64,7 @@ def launch(
                 print(f"Warning: {warning}", file=sys.stderr)
             if progress := channel.read("progress"):
                 display.show(Progress(**progress), [])
+                import_module("rlnb.workbook.report")  # a second that is free while we wait
 
         execution.watch(tick, stop.count)
         display.close()
@@ -71,6 +72,8 @@ def launch(
         if where:
             report = _store(RunFolder(where), execution)
         elif not execution.error and not stop:
+            from rlnb.workbook.report import report_notebook
+
             report = Path(channel.read("report") or f"outputs/{path.stem}.html")
             report.parent.mkdir(parents=True, exist_ok=True)
             report_notebook(read_notebook(execution.executed_file), report)
@@ -82,6 +85,8 @@ def launch(
 
 
 def _store(folder: RunFolder, execution: Execution) -> Path:
+    from rlnb.workbook.report import report_run
+
     try:
         summary = folder.summary()
         with folder.locked():
