@@ -60,8 +60,9 @@ def doom_notes(groups: dict) -> str:
         return f"\n{speeds(groups)}\n{text}"
     if isinstance(method, rlnb.QD):
         return f"\n{replays(run)}\n{text}"
-    scores = {variant: runs[0].summary["eval"] for (variant, _), runs in groups.items()}
+    scores = {name: [run.summary["eval"] for run in runs] for (name, _), runs in groups.items()}
     kinds = (
-        f"{k} {v['info/kinds_of_event']:.2f}" for k, v in (scores | {"random": chance}).items()
+        f"{name} " + ", ".join(f"{score['info/kinds_of_event']:.2f}" for score in seeds)
+        for name, seeds in (scores | {"random": [chance]}).items()
     )
-    return f"\n{text}Kinds of event in an episode of seed 0: {'; '.join(kinds)}.\n"
+    return f"\n{text}Kinds of event in an episode, seed by seed: {'; '.join(kinds)}.\n"
