@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from rlnb.nn.devices import Layers
 
+# MKL, which computes torch's tanh, keeps its fast code for Intel's processors.
+_SLOW_TANH = "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
+
 
 class _Tanh(torch.autograd.Function):
     @staticmethod
@@ -22,10 +25,10 @@ class _Tanh(torch.autograd.Function):
 
 
 class Tanh(nn.Module):
-    """On a CPU and a large batch, 2σ(2x) − 1 is several times as fast as torch's own tanh."""
+    """Where torch's own is slow, 2σ(2x) − 1 is several times as fast on a large batch."""
 
     def forward(self, x: Tensor) -> Tensor:
-        pays = x.is_cpu and x.numel() > 8192 and x.dtype == torch.float32
+        pays = _SLOW_TANH and x.is_cpu and x.numel() > 8192 and x.dtype == torch.float32
         return _Tanh.apply(x) if pays and not torch.compiler.is_compiling() else x.tanh()
 
 

@@ -15,7 +15,8 @@ MIN_STD = 0.1
 
 def _gaussian(raw: Tensor) -> Gaussian:
     mean, spread = raw.chunk(2, -1)
-    return Gaussian(mean, F.softplus(spread) + MIN_STD)
+    # torch's vector code passes over short rows that lie apart.
+    return Gaussian(mean, F.softplus(spread.contiguous()) + MIN_STD)
 
 
 class RSSM(nn.Module):
@@ -36,11 +37,12 @@ class RSSM(nn.Module):
 
     def advance(self, z: Tensor, action: Tensor) -> Tensor:
         """h_t = GRU(s_{t−1}, a_{t−1}, h_{t−1}), over any leading axes."""
-        h, s = z.split(self.sizes, -1)
-        x = self.activation(self.entry(torch.cat([s, action], -1)))
-        if h.ndim == 2:
-            return self.cell(x, h)
-        return self.cell(x.flatten(0, -2), h.flatten(0, -2)).view(h.shape)
+        if z.ndim > 2:
+            return self.advance(z.flatten(0, -2), action.flatten(0, -2)).unflatten(0, z.shape[:-1])
+        return self._recur(*z.split(self.sizes, -1), action)
+
+    def _recur(self, h: Tensor, s: Tensor, action: Tensor) -> Tensor:
+        return self.cell(self.activation(self.entry(torch.cat([s, action], -1))), h)
 
     def prior(self, h: Tensor) -> Gaussian:
         """p(s | h): what the model expects before it looks."""
@@ -59,16 +61,16 @@ class RSSM(nn.Module):
 
         Row t holds an observation and the action that led to it. Where `first`, memory is wiped.
         """
-        keep = (~first)[..., None].float()
-        rows = []
+        keep, from_belief = (~first)[..., None].float(), self.from_belief.weight.T
+        (h, s), rows = z.split(self.sizes, -1), []
         steps = zip(self.from_observation(embedding), action * keep, keep, strict=True)
         for seen, previous_action, kept in steps:
-            h = self.advance(z * kept, previous_action)
-            q = _gaussian(self.posterior_net(self.activation(self.from_belief(h) + seen)))
-            z = torch.cat([h, q.draw() if sample else q.mean], -1)
-            rows.append((z, *q))
-        states, mean, std = (torch.stack(column) for column in zip(*rows, strict=True))
-        return states, Gaussian(mean, std)
+            h = self._recur(h * kept, s * kept, previous_action)
+            raw = self.posterior_net(self.activation(seen.addmm(h, from_belief)))
+            s = _gaussian(raw).draw() if sample else _gaussian(raw).mean
+            rows.append((h, s, raw))
+        h, s, raw = (torch.stack(column) for column in zip(*rows, strict=True))
+        return torch.cat([h, s], -1), _gaussian(raw)
 
     def belief(self, z: Tensor) -> Tensor:
         return z[..., : self.sizes[0]]
