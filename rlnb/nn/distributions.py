@@ -23,10 +23,11 @@ class Gaussian(NamedTuple):
         return torch.addcmul(self.mean, self.std, torch.randn_like(self.mean))
 
     def log_prob(self, x: Tensor) -> Tensor:
-        return (-0.5 * ((x - self.mean) / self.std) ** 2 - self.std.log() - HALF_LOG_TWO_PI).sum(-1)
+        error = (x - self.mean) / self.std
+        return torch.addcmul(-HALF_LOG_TWO_PI - self.std.log(), error, error, value=-0.5).sum(-1)
 
     def entropy(self) -> Tensor:
-        return (self.std.log() + 0.5 + HALF_LOG_TWO_PI).expand_as(self.mean).sum(-1)
+        return (self.std.log() + (0.5 + HALF_LOG_TWO_PI)).expand_as(self.mean).sum(-1)
 
     def greedy(self) -> Tensor:
         return self.mean
@@ -115,8 +116,8 @@ class Choices:
         return torch.stack([factor.argmax(0) for factor in self.factors], -1)
 
     def log_prob(self, draw: Tensor) -> Tensor:
-        pairs = zip(self.factors, draw.unbind(-1), strict=True)
-        return reduce(torch.add, (factor.gather(0, index[None])[0] for factor, index in pairs))
+        pairs = zip(self.factors, draw.movedim(-1, 0).split(1), strict=True)
+        return reduce(torch.add, (factor.gather(0, index) for factor, index in pairs)).squeeze(0)
 
     def entropy(self) -> Tensor:
         return -reduce(torch.add, ((factor * factor.exp()).sum(0) for factor in self.factors))

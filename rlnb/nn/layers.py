@@ -29,7 +29,10 @@ class Tanh(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         pays = _SLOW_TANH and x.is_cpu and x.numel() > 8192 and x.dtype == torch.float32
-        return _Tanh.apply(x) if pays and not torch.compiler.is_compiling() else x.tanh()
+        if pays and not torch.compiler.is_compiling():
+            return _Tanh.apply(x)
+        # A layer's output is not needed again. With more axes it is a view, and slow to overwrite.
+        return x.tanh_() if x.dim() == 2 else x.tanh()
 
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}

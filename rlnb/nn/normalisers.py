@@ -74,14 +74,14 @@ class Whitener(nn.Module):
 
 
 class ValueHead(nn.Linear):
-    """Features [..., F] -> values [...] in standard units. `returns.undo` gives the task's."""
+    """Features [..., N, F] -> values [..., N · outputs], in standard units until `returns.undo`."""
 
-    def __init__(self, features: int):
-        super().__init__(features, 1)
+    def __init__(self, features: int, outputs: int = 1):
+        super().__init__(features, outputs)
         self.returns = Normaliser(least_std=0.1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features).squeeze(-1)
+        return super().forward(features).flatten(-2)
 
     @torch.no_grad()
     def rescale(self, returns: Tensor, keep_outputs: bool) -> None:

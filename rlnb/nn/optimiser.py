@@ -53,7 +53,7 @@ class Optimiser:
         if self.combine:
             self.combine(gradients)
         means, squares, ages = map(list, zip(*map(self.moments.get, parameters), strict=True))
-        torch._foreach_add_(ages, 1)
+        torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
         torch._fused_adam_(
             *(parameters, gradients, means, squares, [], ages),
             lr=self.lr * min(1, self.steps / max(1, self.warmup)),
@@ -69,7 +69,8 @@ class Optimiser:
     def _excess(self, gradients: list[Tensor]) -> Tensor | None:
         """What the gradients have to be divided by. Stacked ones are divided here."""
         if not self.stacked:
-            return (torch.stack(torch._foreach_norm(gradients)).norm() / self.clip).clamp_(min=1)
+            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+            return norm.div_(self.clip).clamp_(min=1)
         norms = torch.cat([gradient.flatten(1) for gradient in gradients], 1).norm(dim=1)
         excess = (norms / self.clip).clamp(min=1).view(-1, 1, 1)
         for gradient in gradients:

@@ -27,7 +27,11 @@ class MAPPOSettings(PPOSettings):
         },
         "laptop pz:mpe2.*": {"envs": 32, "rollout": 25, "discount": 0.95, "lam": 0.9, "lr": 2e-3},
         "laptop mpe:simple_speaker_listener *": {"steps": 960_000, "eval_every": 96_000},
-        "laptop mpe:simple_spread *": {"steps": 3_200_000, "eval_every": 320_000},
+        "laptop mpe:simple_spread *": {
+            "steps": 3_200_000,
+            "eval_every": 320_000,
+            "team_critic": True,
+        },
         "laptop mpe:sparse_spread *": {
             "steps": 3_360_000,
             "eval_every": 336_000,
@@ -96,6 +100,7 @@ class MAPPOSettings(PPOSettings):
         "group", "One policy for all (true), for each kind of agent, or for each agent (false)"
     )
     central_critic: bool = setting(True, "The critic sees what the whole team sees")
+    team_critic: bool = setting(False, "If one mlp plays the team, one critic pass values them all")
     focus_near: bool = setting(False, "The networks see the nearest things first, and largest")
     shared_reward: bool = setting(False, "Train each agent on the sum of all agents' rewards")
 
@@ -121,7 +126,7 @@ def team_roles(team: Spec, s: MAPPOSettings) -> dict[str, Role]:
         "group": team.groups,
         "agent": {name: [index] for index, name in enumerate(team.members)},
     }[s.share_policy]
-    sight = s.central_critic, s.hide, s.focus_near
+    sight = s.central_critic, s.hide, s.focus_near, s.team_critic and s.net == "mlp"
     return {name: Role(team, agents, *sight) for name, agents in shares.items()}
 
 

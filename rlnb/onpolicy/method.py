@@ -30,8 +30,8 @@ LEAST_LR = 0.02  # of the first rate, so that steps added to a finished run stil
 def means_alive(terms: Metrics, batch: Batch) -> Metrics:
     """The mean of each term [T, N] over the rows in which an agent acted; 0 if there are none."""
     alive = batch[ALIVE].flatten().float()
-    means = torch.stack(list(terms.values())).flatten(1) @ (alive / alive.sum().clamp(min=1))
-    return dict(zip(terms, means.unbind(), strict=True))
+    share = alive / alive.sum().clamp(min=1)
+    return {name: term.flatten().dot(share) for name, term in terms.items()}
 
 
 class OnPolicyMethod(Method):

@@ -135,7 +135,8 @@ class Body(nn.Module):
 
     def update_scales(self, batch: Batch) -> None:
         if self.numbers.size and batch[ALIVE].any():
-            self.numbers.update(self._read(batch)[0][batch[ALIVE]])
+            rows, alive = self._read(batch)[0], batch[ALIVE]
+            self.numbers.update(rows.flatten(0, 1) if alive.all() else rows[alive])
         if self.image_scales and batch[ALIVE][-1].any():
             last = {key: rows[-1:] for key, rows in batch.items()}  # the others are much the same
             for scale, image in zip(self.image_scales, self._read(last)[1], strict=False):
@@ -164,6 +165,22 @@ def _planes_last(shape: list[int]) -> bool:
     return shape[0] == shape[1] != shape[2]
 
 
+class TeamBody(Body):
+    """Reads each team's vectors as one: [T, teams · agents, D] -> features [T, teams, units]."""
+
+    def _joined(self, batch: Batch) -> Batch:
+        agents = self.sight.streams
+        vectors, alive = (batch[key].unflatten(1, (-1, agents)) for key in (VECTOR, ALIVE))
+        first = batch["first"][:, ::agents]
+        return {VECTOR: vectors.flatten(2), ALIVE: alive.any(2), "first": first}
+
+    def update_scales(self, batch: Batch) -> None:
+        super().update_scales(self._joined(batch))
+
+    def forward(self, batch: Batch, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return super().forward(self._joined(batch), memory)
+
+
 class Actor(nn.Module):
     def __init__(self, role: Role, s: OnPolicySettings):
         super().__init__()
@@ -181,8 +198,9 @@ class Actor(nn.Module):
 class Critic(nn.Module):
     def __init__(self, role: Role, s: OnPolicySettings):
         super().__init__()
-        self.body = None if s.shared_body else Body(role.critic_sight or role.sight, s)
-        self.head = ValueHead(s.units)
+        sight = role.critic_sight or role.sight
+        self.body = None if s.shared_body else (TeamBody if sight.streams > 1 else Body)(sight, s)
+        self.head = ValueHead(s.units, sight.streams)
 
 
 class ActorCritic(nn.Module):
@@ -193,8 +211,9 @@ class ActorCritic(nn.Module):
         self.role, self.actor, self.critic = role, actor or Actor(role, s), Critic(role, s)
         bodies = self.actor.body, self.critic.body
         self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
-        # On a few streams, a small critic is much faster on a whole rollout than step by step.
-        small = self.critic.body and not self.critic.body.grids and s.envs * len(role.agents) <= 128
+        # On a few rows, a small critic is much faster on a whole rollout than step by step.
+        rows = s.envs * len(role.agents) // self.critic.head.out_features
+        small = self.critic.body and not self.critic.body.grids and rows <= 256
         self.judges_later = bool(small) and not any(self.memory_sizes)
         start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_
         # Small last weights make every action about as likely at first.

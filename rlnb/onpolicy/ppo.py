@@ -134,14 +134,17 @@ class PPO(OnPolicyMethod):
             spread = acted.std(correction=int(len(acted) > 1))
             rollout["advantage"] = (rollout["advantage"] - acted.mean()) / (spread + 1e-8)
         updates = []
-        for batch in self.minibatches(rollout):
+        for batch in self.minibatches(rollout, network.critic.head.out_features):
             loss, metrics = self._loss(network, batch)
             optimiser.step(loss)
             updates.append(torch.stack(list(metrics.values())).detach())
         return dict(zip(metrics, torch.stack(updates).mean(0), strict=True))
 
-    def minibatches(self, rollout: Batch) -> Iterator[Batch]:
-        """Shuffled chunks [chunk, N, ...]. Each is of one stream, and has its first `memory`."""
+    def minibatches(self, rollout: Batch, team: int = 1) -> Iterator[Batch]:
+        """Shuffled chunks [chunk, N, ...]. Each is of one stream, and has its first `memory`.
+
+        Every `team` neighbouring streams stay side by side.
+        """
         s, decisions = self.settings, len(rollout[ALIVE])
         length = min(s.chunk or decisions, decisions) if rollout["memory"].numel() else 1
         chunks = {}
@@ -150,12 +153,14 @@ class PPO(OnPolicyMethod):
             if missing := -decisions % length:
                 rows = F.pad(rows, [0, 0] * (rows.dim() - 1) + [0, missing])
             rows = rows[::length, None] if key == "memory" else rows.unflatten(0, (-1, length))
-            chunks[key] = rows.transpose(1, 2).flatten(0, 1)
-        used = chunks[ALIVE].any(1).nonzero()[:, 0]
+            chunks[key] = rows.transpose(1, 2).flatten(0, 1).unflatten(0, (-1, team))
+        used = chunks[ALIVE].flatten(1).any(1).nonzero()[:, 0]
+        count = min(s.minibatches, len(used))
+        sizes = [team * len(some) for some in used.tensor_split(count)]
         for _ in range(s.epochs):
             order = used[torch.randperm(len(used), device=used.device)]
-            shuffled = (rows.index_select(0, order).transpose(0, 1) for rows in chunks.values())
-            parts = (rows.tensor_split(min(s.minibatches, len(used)), 1) for rows in shuffled)
+            shuffled = (rows.index_select(0, order).flatten(0, 1) for rows in chunks.values())
+            parts = (rows.transpose(0, 1).split_with_sizes(sizes, 1) for rows in shuffled)
             yield from (dict(zip(chunks, some, strict=True)) for some in zip(*parts, strict=True))
 
     def loss(self, network: ActorCritic, batch: Batch) -> tuple[Tensor, Metrics]:
@@ -174,8 +179,8 @@ class PPO(OnPolicyMethod):
         if self.actor_frozen:  # a gradient of zero would still age Adam, and let weights decay
             terms |= {name: terms[name].detach() for name in ("loss/policy", "policy/entropy")}
         metrics = means_alive(terms, batch)
-        actors = metrics["loss/policy"] - s.entropy * metrics["policy/entropy"]
-        return s.value_weight * metrics["loss/value"] + actors, metrics
+        loss = metrics["loss/policy"] + s.value_weight * metrics["loss/value"]
+        return loss - s.entropy * metrics["policy/entropy"] if s.entropy else loss, metrics
 
     def policy_loss(self, ratio: Tensor, advantage: Tensor) -> Tensor:
         """The loss of each row [T, N]. `ratio` is its action's probability now, over that then."""

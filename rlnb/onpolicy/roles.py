@@ -21,6 +21,7 @@ class Sight:
     images: dict[str, int]
     own_plane: int | None
     prefix: str = ""
+    streams: int = 1  # so many neighbours are read as one
 
 
 def focus_near(vectors: np.ndarray, task: Spec) -> np.ndarray:
@@ -58,6 +59,7 @@ class Role:
         central: bool = False,
         hide: Sequence[int] = (),
         focus_near: bool = False,
+        team_critic: bool = False,
     ):
         if focus_near and (hide or not task.offsets):
             raise BadInput(
@@ -92,12 +94,15 @@ class Role:
         layout = (alike and widest.layout) or {VECTOR: [self.size]}
         layout = layout | ({} if self.kind is None else {"its kind": [len(kinds)]})
         self.sight = Sight(layout, widest.images, widest.own_plane)
-        self.critic_sight = self._central_sight(task) if central else None
+        self.critic_sight = self._central_sight(task, team_critic) if central else None
 
-    def _central_sight(self, task: Spec) -> Sight | None:
+    def _central_sight(self, task: Spec, team_critic: bool) -> Sight | None:
         count = len(task.agents)
         if not isinstance(task, Team) or count == 1:
             return None
+        if team_critic and len(self.agents) == count and not (task.state_size or self.sight.images):
+            layout = {name: [count, *shape] for name, shape in self.sight.layout.items()}
+            return Sight(layout, {}, None, streams=count)
         self.teammates = (np.array(self.agents)[:, None] + np.arange(1, count)) % count
         more = [task.state_size] if task.state_size else [count - 1, task.vector_size]
         images = {
@@ -124,7 +129,7 @@ class Role:
         seen[ALIVE] = self.streams(obs[ALIVE]) if ALIVE in obs else np.ones(len(own), bool)
         if self.masked:
             seen[LEGAL] = self._legal(obs, envs).reshape(len(own), -1)
-        if critic and self.critic_sight:
+        if critic and self.critic_sight and self.critic_sight.prefix:
             if STATE in obs:
                 rest = self.streams(obs[STATE])
             elif size := getattr(self.task, "state_size", 0):  # only training's wrapper has one
