@@ -32,7 +32,7 @@ def open_env(method: Any, seed: int = 0) -> BatchedEnv:
 
 def shrink(frame: np.ndarray) -> np.ndarray:
     picture = Image.fromarray(frame[..., :3].astype(np.uint8))
-    picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
+    picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE), Image.Resampling.HAMMING)
     return np.asarray(picture)
 
 

@@ -1,5 +1,6 @@
 """`rlnb.train`: the driver, with the progress display that suits where it is running."""
 
+import gc
 import math
 import signal
 import sys
@@ -22,20 +23,27 @@ from rlnb.workbook.cells import shell
 from rlnb.workbook.channel import Channel
 
 
+def _ends_anew(now: Progress, before: Progress) -> bool:
+    """The last steps and the last score must get through. Every step of evaluation need not."""
+    changed = (now.env_steps, now.score) != (before.env_steps, before.score)
+    return changed and now.env_steps >= now.steps
+
+
 class _ToLauncher(Display):
     """Progress goes to `rlnb run`, which has the terminal."""
 
     def __init__(self, channel: Channel):
         self.channel, self.sent_at = channel, -math.inf
+        self.sent: Progress | None = None
 
     def show(self, progress: Progress, rows: list[Row]) -> None:
-        if self.sent_at == -math.inf:  # so that even a killed run has its notebook to resume with
+        if self.sent is None:  # so that even a killed run has its notebook to resume with
             self.channel.send("training", True)
             notebook = self.channel.notebook_file.read_bytes()
             write_atomically(RunFolder(progress.folder).notebook_file, notebook)
-        elif time.monotonic() < self.sent_at + 0.25 and progress.env_steps < progress.steps:
+        elif time.monotonic() < self.sent_at + 0.25 and not _ends_anew(progress, self.sent):
             return
-        self.sent_at = time.monotonic()
+        self.sent, self.sent_at = progress, time.monotonic()
         with suppress(OSError):
             self.channel.send("progress", asdict(progress))
 
@@ -46,6 +54,8 @@ class _ToLauncher(Display):
 def train(method: type[Method], settings: Settings) -> Run:
     """Train, or carry on training, or find the run already finished. Returns it, opened."""
     channel = Channel.of_this_kernel()
+    if channel:  # this kernel ends with its notebook, and would search all of torch for garbage
+        gc.freeze()
     # Only a person's front end offers the kernel a keyboard; papermill does not.
     watched = bool(getattr(getattr(shell(), "kernel", None), "_allow_stdin", False))
     display = (

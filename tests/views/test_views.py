@@ -16,6 +16,8 @@ from rlnb.catalogue import cells_of
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
 from rlnb.views.canvas import Html, Plot
+from rlnb.workbook.channel import Channel
+from rlnb.workbook.train import _ToLauncher
 
 GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
 DOOM_VIEWS = {"beside_blind", "events", "trust", "archive_growth", "elite_map", "watch_elite"}
@@ -113,6 +115,19 @@ def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
         display.close()
         assert stream.getvalue().count("\n") == lines
         assert "1,000 of 1,000 steps, return 1.0, 50 steps/s" in stream.getvalue()
+
+
+def test_the_launcher_hears_of_the_end_and_its_score_but_not_of_each_step_of_evaluation(
+    tmp_path, monkeypatch
+):
+    channel, heard = Channel(tmp_path), []
+    channel.notebook_file.write_text("{}")
+    monkeypatch.setattr(channel, "send", lambda _, value: heard.append(value))
+    monkeypatch.setattr("time.monotonic", lambda: 0)
+    display = _ToLauncher(channel)
+    for step, score in [(0, None), (5, 1), *[(10, 1)] * 50, (10, 2)]:
+        display.show(Progress(str(tmp_path), step, 10, 50, score), [])
+    assert [(p["env_steps"], p["score"]) for p in heard[1:]] == [(0, None), (10, 1), (10, 2)]
 
 
 @pytest.mark.parametrize(
