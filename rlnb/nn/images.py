@@ -66,7 +66,7 @@ class Patches(nn.Linear):
 
 
 class FromPoint(nn.ConvTranspose2d):
-    """On one pixel [N, C, 1, 1], a transposed convolution is a matrix product, and faster as one."""
+    """On one pixel [N, C, 1, 1], a transposed convolution runs faster as a matrix product."""
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         pixels = x.flatten(1) @ self.weight.permute(0, 2, 3, 1).flatten(1)

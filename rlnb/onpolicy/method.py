@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from rlnb.envs.base import BatchedEnv, Episode, mean_measures

@@ -85,6 +85,15 @@ def test_bit_depth_round_trip_gives_each_levels_lowest_byte(bits, noisy):
     assert (numbers[0] == numbers[1]) == (bits < 8 and not noisy)
 
 
+@pytest.mark.parametrize("kind, kernel, side", [(images.FromPoint, 5, 1), (images.ToColours, 6, 7)])
+def test_the_faster_decoder_layers_are_transposed_convolutions(kind, kernel, side):
+    layer = kind(5, 3, kernel, 2).double().to(memory_format=torch.channels_last)
+    x = torch.randn(2, 5, side, side, dtype=float, requires_grad=True)
+    both = layer(x), nn.ConvTranspose2d.forward(layer, x)
+    assert_close(*both)
+    assert_close(*(torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()]) for y in both))
+
+
 def test_patches_are_a_transposed_convolution():
     patches, x = images.Patches(5, 3, 64), torch.randn(2, 8, 8, 5)
     nn.init.zeros_(patches.bias)

@@ -124,13 +124,15 @@ def test_advantages_and_losses_equal_those_of_stable_baselines3(env, value_clip)
         (rlnb.PPO, {"env": "game:sokoban", "time_limit": 6, "chunk": 5}),
         (rlnb.PPO, {"env": "gym:toys:Mixed-v0", "net": "convlstm", "chunk": 3}),
         (rlnb.MAPPO, {"net": "attention"}),
+        (rlnb.MAPPO, {"team_critic": True, "minibatches": 5}),
+        (rlnb.MAPPO, {"env": CREW, "team_critic": True, "share_policy": "all"}),
         (rlnb.MAPPO, {"env": CREW, "net": "gru", "share_policy": "all", "chunk": 3}),
     ],
 )
 def test_before_the_first_step_each_row_appears_once_with_ratio_one(method, changes):
     learner, network, rollout = collected(method, epochs=1, value_norm="popart", **changes)
     rows = 0
-    for batch in learner.minibatches(rollout):
+    for batch in learner.minibatches(rollout, network.critic.head.out_features):
         policy, value, _ = network(batch, batch["memory"][0])
         alive = batch["alive"]
         rows += alive.sum()
@@ -209,7 +211,8 @@ def test_distributions_equal_torchs(seed, classes):
     torch.testing.assert_close(Gaussian(logits, std).entropy(), want)
 
 
-def test_the_fast_tanh_has_the_values_and_slopes_of_tanh():
+def test_the_fast_tanh_has_the_values_and_slopes_of_tanh(monkeypatch):
+    monkeypatch.setattr("rlnb.nn.layers._SLOW_TANH", True)
     x = torch.linspace(-30, 30, 20_000, requires_grad=True)
     ours, theirs = Tanh()(x), x.tanh()
     torch.testing.assert_close(ours, theirs)
@@ -255,8 +258,8 @@ def test_memory_carries_within_an_episode_and_never_across(net):
 
 
 def test_a_central_critic_sees_its_teammates_and_the_actor_does_not():
-    for central in (True, False):
-        learner = rlnb.MAPPO(tiny(rlnb.MAPPO, central_critic=central))
+    for central, team in ((True, False), (True, True), (False, True)):
+        learner = rlnb.MAPPO(tiny(rlnb.MAPPO, central_critic=central, team_critic=team))
         network, obs, outputs = learner.networks[0], learner.env.reset(), []
         for _ in range(2):
             row = {k: torch.from_numpy(v)[None] for k, v in network.role.see(obs).items()}
@@ -265,3 +268,18 @@ def test_a_central_critic_sees_its_teammates_and_the_actor_does_not():
             outputs.append((policy.entropy()[0, 0], value[0, 0]))
             obs["vector"][0, 2] += 1
         assert outputs[0][0] == outputs[1][0] and (outputs[0][1] != outputs[1][1]) == central
+
+
+def test_a_team_critic_gives_each_agent_a_value_that_only_its_own_team_moves():
+    _, network, rollout = collected(rlnb.MAPPO, team_critic=True)
+    rollout["vector"].requires_grad_()
+    value = network(rollout, rollout["memory"][0])[1]
+    assert value.shape == (13, 12) and len(value[0, 3:6].unique()) == 3
+    (slope,) = torch.autograd.grad(value[0, 4], rollout["vector"])
+    assert slope.any(-1).nonzero().tolist() == [[0, 3], [0, 4], [0, 5]]
+
+
+@pytest.mark.parametrize("changes", [{"net": "gru"}, {"share_policy": "agent"}])
+def test_where_no_one_mlp_plays_the_team_each_agent_keeps_its_own_critic_input(changes):
+    _, network, rollout = collected(rlnb.MAPPO, team_critic=True, **changes)
+    assert network.critic.head.out_features == 1 and "central:vector" in rollout
