@@ -18,7 +18,7 @@ from rlnb.envs.base import BatchedEnv, stack
 from rlnb.envs.make import make_batch
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec, Team
-from rlnb.nn.devices import choose_device
+from rlnb.nn.devices import choose_device, keep_freed_memory
 from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
@@ -90,6 +90,7 @@ class Method(ABC):
             if settings.compile and settings.precision != "float32":
                 raise BadInput("Compiled networks compute in float32. Set precision to that.")
             torch.set_num_threads(settings.threads)
+            keep_freed_memory()
             torch.backends.cudnn.deterministic = True
             randomness.seed_all(settings.seed)
             self.env: BatchedEnv = make_batch(settings, settings.envs, settings.seed, training=True)

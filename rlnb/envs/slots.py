@@ -30,7 +30,7 @@ def _event_names(env: Any) -> list[str]:
 
 def _counts(info: Mapping[str, Any], names: list[str]) -> list[float]:
     counts = info.get("events", {}) if names else {}
-    if not isinstance(counts, Mapping) or counts.keys() - set(names):
+    if not isinstance(counts, Mapping) or any(name not in names for name in counts):
         raise RunFailed(f"info['events'] is {counts!r}, not a dict of counts of {', '.join(names)}")
     return [counts.get(name, 0) for name in names]
 

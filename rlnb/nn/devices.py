@@ -42,6 +42,12 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def keep_freed_memory() -> None:
+    """glibc gives large freed blocks back to the system, which then has to clear them again in
+    every update. Once it has freed one block of up to 32 MB, it keeps those that are smaller."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """In its hardware. Any CPU can imitate it, but slowly."""
     if device.type == "cuda":
