@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from rlnb.nn.convolutions import FromOnePixel, ToFewChannels, ToFewPixels, Transposed
 from rlnb.nn.devices import Layers
 
 
@@ -42,8 +43,9 @@ def encoder(channels: int, width: int, light: bool, side: int = 64) -> tuple[nn.
         patches = nn.Conv2d(channels, 2 * width, side // 8, side // 8)
         layers = [patches, nn.Conv2d(2 * width, 2 * width, 4, 2, 1)]
     else:  # sides 64, 31, 14, 6, 2
-        widths = [channels, width, 2 * width, 4 * width, 8 * width]
-        layers = [nn.Conv2d(widths[i], widths[i + 1], 4, 2) for i in range(4)]
+        widths = [channels, width, 2 * width, 4 * width]
+        layers = [nn.Conv2d(widths[i], widths[i + 1], 4, 2) for i in range(3)]
+        layers.append(ToFewPixels(4 * width, 8 * width, 4, 2))
     modules = [module for layer in layers for module in (layer, nn.ReLU(inplace=True))]
     return _channels_last(*modules, nn.Flatten()), 32 * width
 
@@ -65,26 +67,6 @@ class Patches(nn.Linear):
         return patches.transpose(2, 3).reshape(len(x), self.side, self.side, -1).permute(0, 3, 1, 2)
 
 
-class FromPoint(nn.ConvTranspose2d):
-    """On one pixel [N, C, 1, 1], a transposed convolution runs faster as a matrix product."""
-
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        pixels = x.flatten(1) @ self.weight.permute(0, 2, 3, 1).flatten(1)
-        return (pixels.view(len(x), *self.kernel_size, -1) + self.bias).permute(0, 3, 1, 2)
-
-
-class ToColours(nn.ConvTranspose2d):
-    """A 6×6 transposed convolution of stride 2, as a 3×3 one for each corner of a 2×2 block.
-
-    With only a few output channels, torch's own leaves most of a CPU's vector lanes idle.
-    """
-
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        corners = F.pixel_unshuffle(self.weight, 2).flip(2, 3).transpose(0, 1)
-        bias = self.bias.repeat_interleave(4)  # type: ignore[union-attr]
-        return F.pixel_shuffle(F.conv2d(x, corners, bias, padding=2), 2)
-
-
 def decoder(inputs: int, channels: int, width: int, light: bool, side: int = 64) -> nn.Module:
     """A network from vectors to images."""
     if light:
@@ -96,10 +78,10 @@ def decoder(inputs: int, channels: int, width: int, light: bool, side: int = 64)
             Patches(2 * width, channels, side),
         )
     layers = [
-        FromPoint(32 * width, 4 * width, 5, 2),
-        nn.ConvTranspose2d(4 * width, 2 * width, 5, 2),
-        nn.ConvTranspose2d(2 * width, width, 6, 2),
-        ToColours(width, channels, 6, 2),
+        FromOnePixel(32 * width, 4 * width, 5, 2),
+        Transposed(4 * width, 2 * width, 5, 2),
+        Transposed(2 * width, width, 6, 2),
+        ToFewChannels(width, channels, 6, 2),
     ]
     modules = [module for layer in layers for module in (layer, nn.ReLU(inplace=True))]
     start = nn.Linear(inputs, 32 * width), nn.Unflatten(1, (32 * width, 1, 1))

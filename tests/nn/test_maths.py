@@ -8,7 +8,7 @@ from torch import distributions as D
 from torch import nn
 from torch.testing import assert_close
 
-from rlnb.nn import images
+from rlnb.nn import convolutions, images
 from rlnb.nn.distributions import Gaussian, OneHot, TanhNormal, kl, scale_gradient
 from rlnb.nn.layers import mlp
 from rlnb.nn.normalisers import Normaliser, Whitener
@@ -85,11 +85,19 @@ def test_bit_depth_round_trip_gives_each_levels_lowest_byte(bits, noisy):
     assert (numbers[0] == numbers[1]) == (bits < 8 and not noisy)
 
 
-@pytest.mark.parametrize("kind, kernel, side", [(images.FromPoint, 5, 1), (images.ToColours, 6, 7)])
-def test_the_faster_decoder_layers_are_transposed_convolutions(kind, kernel, side):
+@pytest.mark.parametrize(
+    "kind, plain, kernel, side",
+    [
+        (convolutions.ToFewPixels, nn.Conv2d, 4, 6),
+        (convolutions.Transposed, nn.ConvTranspose2d, 5, 5),
+        (convolutions.FromOnePixel, nn.ConvTranspose2d, 5, 1),
+        (convolutions.ToFewChannels, nn.ConvTranspose2d, 6, 7),
+    ],
+)
+def test_a_rearranged_convolution_has_the_values_and_slopes_of_torchs(kind, plain, kernel, side):
     layer = kind(5, 3, kernel, 2).double().to(memory_format=torch.channels_last)
     x = torch.randn(2, 5, side, side, dtype=float, requires_grad=True)
-    both = layer(x), nn.ConvTranspose2d.forward(layer, x)
+    both = layer(x), plain.forward(layer, x)
     assert_close(*both)
     assert_close(*(torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()]) for y in both))
 
