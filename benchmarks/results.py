@@ -19,7 +19,7 @@ DOCS = HERE.parent / "docs"
 EXAMPLE = "dreamer_horizon"
 # For each sweep, the median score to reach and within how many steps, by variant or by task.
 TARGETS = {
-    "dreamer_cartpole": {"dreamer": (750, 40_000)},
+    "dreamer_cartpole": dict.fromkeys(["Dreamer", "Twin critics"], (750, 40_000)),
     "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
     "dreamer_cup": {"dreamer": (900, 60_000)},
     "dreamer_walker": {"dreamer": (850, 100_000)},

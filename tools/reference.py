@@ -17,6 +17,7 @@ from rlnb.views.comparison import Comparison
 from rlnb.views.tables import as_markdown
 from rlnb.workbook.cells import assignments
 from rlnb.worldmodel.cem import PlanSettings
+from rlnb.worldmodel.dreamer import DreamingSettings
 from rlnb.worldmodel.settings import WorldModelSettings
 
 ROOT = Path(__file__).parents[1]
@@ -31,6 +32,7 @@ NAMESAKES = r"Run.method|rlnb.(?!Teacher)\w+\.(learn|members)|rlnb.(Spec|Team)\(
 SHARED = {
     Settings: "Every method",
     WorldModelSettings: "World models",
+    DreamingSettings: "Learning in dreams",
     PlanSettings: "Planning",
     OnPolicySettings: "On-policy methods",
 }

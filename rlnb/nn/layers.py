@@ -35,7 +35,8 @@ class Tanh(nn.Module):
         return x.tanh_() if x.dim() == 2 else x.tanh()
 
 
-ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU, "tanh": Tanh}
+ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "silu": nn.SiLU, "tanh": Tanh}
+ACTIVATIONS["elu"] = partial(nn.ELU, inplace=True)  # its slope then comes from its result, cheaply
 ACTIVATIONS["leaky_relu"] = partial(nn.LeakyReLU, 0.2)
 
 

@@ -16,12 +16,12 @@ from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import setting
 from rlnb.worldmodel.acting import LatentPolicy
 from rlnb.worldmodel.cem import PlanSettings, Round, plan, refuse_discrete
-from rlnb.worldmodel.dreamer import ActorCritic, Dreamer, DreamerSettings
+from rlnb.worldmodel.dreamer import ActorCritic, Dreamer, DreamingSettings
 from rlnb.worldmodel.method import Metrics
 from rlnb.worldmodel.model import Batch
 
 
-class ActorPoolSettings(DreamerSettings, PlanSettings):
+class ActorPoolSettings(DreamingSettings, PlanSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper *": {
             "units": 200,

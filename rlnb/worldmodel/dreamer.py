@@ -23,7 +23,9 @@ LOG_BARRIER = 0.3
 Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, ...], actions [H, ...] -> [H, ...]
 
 
-class DreamerSettings(WorldModelSettings):
+class DreamingSettings(WorldModelSettings):
+    """Of every method that trains actors in dreams."""
+
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         # With a weaker bonus, tanh can saturate in a corner before the first catch, and stay there.
         "laptop dmc:ball_in_cup-* *": {"actor_lr": 3e-4, "entropy": 0.1},
@@ -58,6 +60,27 @@ class DreamerSettings(WorldModelSettings):
     actor_gradient: Literal["auto", "dynamics", "reinforce"] = setting(
         "auto", "Through the model, or by REINFORCE; auto takes that for discrete actions"
     )
+
+
+class DreamerSettings(DreamingSettings):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        # Fewer, bolder updates, tuned for the time to swing up.
+        "laptop dmc:cartpole-swingup state *": {
+            "seed_steps": 2_000,
+            "updates": 10,
+            "batch": 24,
+            "sequence": 12,
+            "starts": 96,
+            "kl_weight": 0.1,
+            "discount": 0.95,
+            "start_std": 2,
+            "entropy": 0.03,
+            "model_lr": 8e-3,
+            "actor_lr": 2e-3,
+            "critic_lr": 5e-3,
+            "clip": 1,
+        },
+    }
 
 
 @dataclass
@@ -114,10 +137,10 @@ class ActorCritic(nn.Module):
 
 
 class Dreamer(WorldModelMethod):
-    Settings = DreamerSettings
+    Settings: ClassVar[type[DreamingSettings]] = DreamerSettings
     notebook = "dreamer"
 
-    def __init__(self, settings: DreamerSettings, spec: Spec | None = None):
+    def __init__(self, settings: DreamingSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
         chosen = settings.actor_gradient
         self._reinforce = self.spec.discrete if chosen == "auto" else chosen == "reinforce"

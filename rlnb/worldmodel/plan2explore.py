@@ -13,12 +13,12 @@ from rlnb.envs.spaces import Spec
 from rlnb.nn.layers import mlp
 from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import setting
-from rlnb.worldmodel.dreamer import ActorCritic, Dreamer, DreamerSettings
+from rlnb.worldmodel.dreamer import ActorCritic, Dreamer, DreamingSettings
 from rlnb.worldmodel.method import Metrics
 from rlnb.worldmodel.model import Batch
 
 
-class Plan2ExploreSettings(DreamerSettings):
+class Plan2ExploreSettings(DreamingSettings):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "laptop dmc:cartpole-* state *": {"steps": 60_000},
         "smoke": {"ensemble_units": 16},

@@ -39,7 +39,8 @@ class RSSM(nn.Module):
         """h_t = GRU(s_{t−1}, a_{t−1}, h_{t−1}), over any leading axes."""
         if z.ndim > 2:
             return self.advance(z.flatten(0, -2), action.flatten(0, -2)).unflatten(0, z.shape[:-1])
-        return self._recur(*z.split(self.sizes, -1), action)
+        h, s = z.split(self.sizes, -1)
+        return self._recur(h, s, action)
 
     def _recur(self, h: Tensor, s: Tensor, action: Tensor) -> Tensor:
         return self.cell(self.activation(self.entry(torch.cat([s, action], -1))), h)
