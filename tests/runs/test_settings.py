@@ -40,7 +40,7 @@ def test_text_means_what_the_user_meant(name, text, meant):
         ({"steps": 10.5}, "steps = 10.5.*whole number"),
         ({"steps": True}, "steps = True"),
         ({"model_lr": "nan"}, "model_lr"),
-        ({"overshooting": 16}, "past the end of a sequence of 16"),
+        ({"overshooting": 16, "sequence": 16}, "past the end of a sequence of 16"),
         ({"replay_rows": 3}, "cannot hold one sequence"),
         ({"env": object()}, "Give a name, or the class"),
     ],
