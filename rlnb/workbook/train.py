@@ -1,5 +1,6 @@
 """`rlnb.train`: the driver, with the progress display that suits where it is running."""
 
+import atexit
 import gc
 import math
 import signal
@@ -54,8 +55,8 @@ class _ToLauncher(Display):
 def train(method: type[Method], settings: Settings) -> Run:
     """Train, or carry on training, or find the run already finished. Returns it, opened."""
     channel = Channel.of_this_kernel()
-    if channel:  # this kernel ends with its notebook, and would search all of torch for garbage
-        gc.freeze()
+    if channel:  # or the report would wait while the ending kernel searches torch for garbage
+        atexit.register(gc.freeze)
     # Only a person's front end offers the kernel a keyboard; papermill does not.
     watched = bool(getattr(getattr(shell(), "kernel", None), "_allow_stdin", False))
     display = (
