@@ -61,7 +61,7 @@ def moments(method: Any, decisions: int, draw: bool = True) -> list[Moment]:
     """The final policy plays one episode, or its first `decisions`."""
     found: list[Moment] = []
     memories = [blank_memory(n, 1, sum(n.memory_sizes)) for n in method.networks]
-    for turn in episode(method, method.policy(), decisions, draw=draw):
+    for turn in episode(method, method.policy(), decisions, draw=range(decisions * draw)):
         moment, first = Moment(turn.frame, [], [], []), np.array([not found])
         for index, network in enumerate(method.networks):
             moment.seen.append(one_row(network, network.role.see(turn.obs), first))

@@ -20,7 +20,7 @@ BINS = 12
 def narrowing(run: Run, decision: int = 5) -> Plot:
     """The planner's candidates in each round of one decision, and what it expects of them."""
     method = run.method()
-    rows = record(method, decision).rows
+    rows = record(method, decision)
     with aside():
         rounds = method.plan(filtered(method.model, rows)[-1:])
     shown = np.unique(np.linspace(0, len(rounds) - 1, 3).round().astype(int))
@@ -41,7 +41,7 @@ def narrowing(run: Run, decision: int = 5) -> Plot:
 def members(run: Run, episodes: int = 3, decisions: int = 40) -> Plot:
     """What each member of a pool would do in the same states, and what it scores alone."""
     method, s = run.method(), run.config
-    rows = record(method, decisions).rows
+    rows = record(method, decisions)
     with aside():
         actions = method.agent.act(method.agent.spread(filtered(method.model, rows)))
     plot, (left, right) = panels("The members' actions and scores", 2, height=2.8)

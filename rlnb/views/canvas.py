@@ -6,6 +6,7 @@ import math
 from html import escape
 from typing import Any
 
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -22,7 +23,8 @@ class Plot(Figure):
 
     def png(self) -> bytes:
         file = io.BytesIO()
-        self.savefig(file, format="png", dpi=DPI)
+        self.set_dpi(DPI)
+        FigureCanvasAgg(self).print_png(file)  # savefig would draw it twice
         return file.getvalue()
 
     def html(self) -> str:
@@ -46,6 +48,8 @@ def panels(
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=9)
         ax.set_prop_cycle(color=COLOURS)
+        if columns > 2:  # ticks take most of the time to draw, and a small panel needs few
+            ax.locator_params(nbins=5)
     return plot, axes
 
 

@@ -47,7 +47,7 @@ def add_legend(plot: Plot, ax: Any) -> None:
 def open_loop(run: Run, decisions: int = 40) -> Plot:
     """The model watches the start of an episode, then is told only the actions."""
     method = run.method()
-    real = record(method, decisions).rows
+    real = record(method, decisions)
     with aside():
         dream = decoded(method.model, dreamt(method.model, real, SEEN))
     lines, images = traces(method.spec, real, dream), list(method.spec.images)
@@ -74,7 +74,7 @@ def dream_video(run: Run, decisions: int = 60) -> Html:
         return note(
             "This model sees numbers, not pictures. With obs = pixels, its dream is a video here."
         )
-    real, model = record(method, decisions).rows, method.model
+    real, model = record(method, decisions), method.model
     with aside():
         views = (
             real,
@@ -97,7 +97,7 @@ def errors_by_horizon(method: Any, horizon: int, episodes: int) -> dict[str, np.
     model = method.model
     squares: dict[str, dict[int, list[list[float]]]] = {}
     for seed in range(episodes):
-        real = record(method, 60, seed).rows
+        real = record(method, 60, seed)
         with aside():
             z, action = filtered(model, real), torch.as_tensor(real["action"])
             for ahead in range(min(horizon + 1, len(z) - 1)):

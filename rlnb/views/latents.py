@@ -1,6 +1,6 @@
 """Asking a world model what it makes of an episode."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +11,6 @@ from rlnb.envs.spaces import Spec
 from rlnb.views.playing import episode
 from rlnb.worldmodel.acting import tensors
 from rlnb.worldmodel.replay import Rows
-
-
-class Play(NamedTuple):
-    rows: Rows  # [T, ...], as replay holds them
-    frames: list[np.ndarray]
 
 
 def as_row(obs: Observation, spec: Spec, action: np.ndarray | None, reward: float) -> Rows:
@@ -31,13 +26,12 @@ def as_row(obs: Observation, spec: Spec, action: np.ndarray | None, reward: floa
     )
 
 
-def record(method: Any, decisions: int, seed: int = 0, draw: bool = False) -> Play:
-    """An episode of the final policy, or its first `decisions`."""
-    turns, spec = episode(method, method.policy(), decisions, seed, draw), method.spec
+def record(method: Any, decisions: int, seed: int = 0) -> Rows:
+    """An episode of the final policy, or its first `decisions`: [T, ...], as replay holds them."""
+    turns, spec = episode(method, method.policy(), decisions, seed), method.spec
     rows = [as_row(turns[0].obs, spec, None, 0)]
     rows += [as_row(t.step.final_obs, spec, t.action, t.step.reward[0, 0]) for t in turns]
-    frames = [turn.frame for turn in turns if turn.frame is not None]
-    return Play({key: np.stack([row[key] for row in rows]) for key in rows[0]}, frames)
+    return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
 
 
 def filtered(model: Any, rows: Rows) -> Tensor:

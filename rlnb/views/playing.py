@@ -1,7 +1,7 @@
 """Playing one episode to look at."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -46,16 +46,16 @@ class Turn(NamedTuple):
 
 
 def episode(
-    method: Any, policy: Policy, decisions: int, seed: int = 0, draw: bool = False
+    method: Any, policy: Policy, decisions: int, seed: int = 0, draw: Container[int] = ()
 ) -> list[Turn]:
-    """At most `decisions` of it. A task that cannot draw has no frames."""
+    """At most `decisions` of it. Those in `draw` have a frame, if the task can draw one."""
     turns: list[Turn] = []
     with aside(seed), closing(open_env(method, seed)) as env:
         obs = env.reset()
         while len(turns) < decisions and not (turns and turns[-1].step.ended.all()):
             frame = None
             with suppress(CannotRender):
-                frame = shrink(env.render()) if draw else None
+                frame = shrink(env.render()) if len(turns) in draw else None
             action = policy.act(obs, np.array([not turns]))
             seen = copy.deepcopy(obs)  # a simulator may write into its arrays again
             turns.append(Turn(seen, frame, action, copy.deepcopy(env.step(action))))

@@ -1,6 +1,7 @@
 """Dreams to play with."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import ipywidgets
@@ -13,7 +14,7 @@ from rlnb.views.canvas import GREY, Plot, panels
 from rlnb.views.controls import Picture, buttons
 from rlnb.views.dreams import SEEN, add_legend, as_colour, draw_trace, traces
 from rlnb.views.latents import as_row, decoded, dreamt, record
-from rlnb.views.playing import aside, open_env
+from rlnb.views.playing import aside, episode, open_env
 from rlnb.worldmodel.replay import Rows
 
 
@@ -41,17 +42,20 @@ def _moment(
 def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
     """One slider moves through an episode; the other says when the model stops watching."""
     method = run.method()
-    play = record(method, decisions, draw=True)
-    real = {key: value[:-1] for key, value in play.rows.items()}  # the rows that have a frame
+    real = {key: value[:-1] for key, value in record(method, decisions).items()}
     length = len(real["first"])
     now = ipywidgets.IntSlider(length // 2, 0, length - 1, description="decision")
     seen = ipywidgets.IntSlider(min(SEEN, length), 1, length, description="watches")
     widget = Picture(ipywidgets.HBox([now, seen]))
 
+    @cache
+    def frame_at(t: int) -> np.ndarray | None:
+        return episode(method, method.policy(), t + 1, draw=[t])[-1].frame
+
     def redraw(_: object = None) -> None:
         with aside():
             dream = decoded(method.model, dreamt(method.model, real, seen.value))
-        frame = play.frames[now.value] if play.frames else None
+        frame = frame_at(now.value)
         widget.image.value = _moment(method.spec, real, dream, now.value, seen.value, frame).png()
 
     for slider in (now, seen):

@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
-from rlnb.runs.files import write_json
-
 VARIABLE = "RLNB_CHANNEL"
 
 
@@ -20,7 +18,10 @@ class Channel:
         return cls(Path(os.environ[VARIABLE])) if VARIABLE in os.environ else None
 
     def send(self, name: str, value: object) -> None:
-        write_json(self.path / f"{name}.json", value)
+        """Whole or not at all. It need not outlive a crash, so it does not wait for the disk."""
+        draft = self.path / f"{name}.{os.getpid()}"
+        draft.write_text(json.dumps(value))
+        draft.replace(self.path / f"{name}.json")
 
     def read(self, name: str) -> Any:
         """The latest value sent under `name`, or None."""

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import math
 import signal
 import sys
 import time
@@ -34,7 +33,7 @@ class _ToLauncher(Display):
     """Progress goes to `rlnb run`, which has the terminal."""
 
     def __init__(self, channel: Channel):
-        self.channel, self.sent_at = channel, -math.inf
+        self.channel, self.sent_at = channel, 0.0
         self.sent: Progress | None = None
 
     def show(self, progress: Progress, rows: list[Row]) -> None:

@@ -55,7 +55,7 @@ def test_the_video_holds_the_episodes_frames():
 
 def test_an_open_loop_dream_does_not_peek():
     method = train().method()
-    real = dreams.record(method, 9).rows
+    real = dreams.record(method, 9)
     changed = real | {"vector": real["vector"] + (np.arange(10) >= 5)[:, None].astype(np.float32)}
     assert dreams.dreamt(method.model, real, 5).equal(dreams.dreamt(method.model, changed, 5))
     assert not dreams.dreamt(method.model, real, 6).equal(dreams.dreamt(method.model, changed, 6))
