@@ -75,9 +75,21 @@ class Layers(nn.Sequential):
         return super().forward(x)
 
 
-def compiled(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
-    """Give it a whole loss or loop: a compiled call costs as much as a few small layers."""
-    return torch.compile(function, dynamic=False) if wanted else function
+def compiled(function: Callable[..., Any], wanted: bool, short: bool = True) -> Callable[..., Any]:
+    """Give it a whole update, optimiser and all: a compiled call costs as much as a few layers.
+
+    A `short` one also has its kernels called from C++. A long one would be a huge C++ function.
+    """
+    if not wanted:
+        return function
+    config = torch._dynamo.config
+    config.trace_autograd_ops = True
+    config.recompile_limit = config.accumulated_recompile_limit  # each new network counts as one
+    torch.compiler.config.dynamic_sources = r".*\.env_steps"  # or each value is compiled by itself
+    # One of the patterns fails on indexing by a permutation.
+    options: dict[str, Any] = {"pattern_matcher": False}
+    options["cpp_wrapper"] = short and not torch.cuda.is_available()  # tried only on a CPU
+    return torch.compile(function, dynamic=False, options=options)
 
 
 def read_back(metrics: Mapping[str, list[Tensor]]) -> dict[str, float]:

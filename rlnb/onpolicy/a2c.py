@@ -66,7 +66,7 @@ class A2C(OnPolicyMethod):
             return acktr_update(network, self.optimiser, rollout, self.loss, lr)
         policy, value, _ = network(rollout, rollout["memory"][0])
         loss, metrics = self.loss(policy, value, rollout)
-        self.optimiser.lr = lr
+        self.optimiser.lr.fill_(lr)
         self.optimiser.step(loss)
         return metrics
 

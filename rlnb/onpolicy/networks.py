@@ -198,7 +198,7 @@ class Actor(nn.Module):
 class Critic(nn.Module):
     def __init__(self, role: Role, s: OnPolicySettings):
         super().__init__()
-        sight = role.critic_sight or role.sight
+        self.sight = sight = role.critic_sight or role.sight
         self.body = None if s.shared_body else (TeamBody if sight.streams > 1 else Body)(sight, s)
         self.head = ValueHead(s.units, sight.streams)
 
@@ -212,7 +212,7 @@ class ActorCritic(nn.Module):
         bodies = self.actor.body, self.critic.body
         self.memory_sizes = [sum(body.memory_sizes) if body else 0 for body in bodies]
         # On a few rows, a small critic is much faster on a whole rollout than step by step.
-        rows = s.envs * len(role.agents) // self.critic.head.out_features
+        rows = s.envs * len(role.agents) // self.critic.sight.streams
         small = self.critic.body and not self.critic.body.grids and rows <= 256
         self.judges_later = bool(small) and not any(self.memory_sizes)
         start = nn.init.orthogonal_ if s.orthogonal else nn.init.xavier_uniform_

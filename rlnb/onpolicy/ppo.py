@@ -114,7 +114,7 @@ class PPO(OnPolicyMethod):
 
     def __init__(self, settings: PPOSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
-        s, self._loss = settings, compiled(self.loss, settings.compile)
+        s, self._update = settings, compiled(self.update, settings.compile)
         for index, network in enumerate(self._networks):
             parts = [network] if s.shared_body else [network.actor, network.critic]
             optimiser = Optimiser(
@@ -128,40 +128,48 @@ class PPO(OnPolicyMethod):
 
     def learn(self, network: ActorCritic, rollout: Batch, lr: float) -> Metrics:
         s, optimiser = self.settings, getattr(self, f"optimiser_{self._networks.index(network)}")
-        optimiser.lr = lr
+        optimiser.lr.fill_(lr)
         if s.normalise_advantages:
             acted = rollout["advantage"][rollout[ALIVE]]
             spread = acted.std(correction=int(len(acted) > 1))
             rollout["advantage"] = (rollout["advantage"] - acted.mean()) / (spread + 1e-8)
-        updates = []
-        for batch in self.minibatches(rollout, network.critic.head.out_features):
-            loss, metrics = self._loss(network, batch)
-            optimiser.step(loss)
-            updates.append(torch.stack(list(metrics.values())).detach())
-        return dict(zip(metrics, torch.stack(updates).mean(0), strict=True))
+        chunks = self.chunks(rollout)
+        # A run's last rollout may be short, and is not worth compiling for.
+        update = self._update if len(rollout[ALIVE]) == s.rollout else self.update
+        steps = [update(network, optimiser, chunks, i) for i in self.minibatches(network, chunks)]
+        return dict(zip(steps[0][0], torch.stack([x for _, x in steps]).mean(0), strict=True))
 
-    def minibatches(self, rollout: Batch, team: int = 1) -> Iterator[Batch]:
-        """Shuffled chunks [chunk, N, ...]. Each is of one stream, and has its first `memory`.
-
-        Every `team` neighbouring streams stay side by side.
-        """
-        s, decisions = self.settings, len(rollout[ALIVE])
-        length = min(s.chunk or decisions, decisions) if rollout["memory"].numel() else 1
-        chunks = {}
+    def chunks(self, rollout: Batch) -> Batch:
+        """The rollout as pieces [chunk, N, ...]. Each is of one stream, with its first `memory`."""
+        decisions = len(rollout[ALIVE])
+        length = min(self.settings.chunk or decisions, decisions)
+        length, chunks = length if rollout["memory"].numel() else 1, {}
         for key, rows in rollout.items():
             # The rows that fill up the last chunk are not alive, so they count for nothing.
             if missing := -decisions % length:
                 rows = F.pad(rows, [0, 0] * (rows.dim() - 1) + [0, missing])
             rows = rows[::length, None] if key == "memory" else rows.unflatten(0, (-1, length))
-            chunks[key] = rows.transpose(1, 2).flatten(0, 1).unflatten(0, (-1, team))
-        used = chunks[ALIVE].flatten(1).any(1).nonzero()[:, 0]
-        count = min(s.minibatches, len(used))
-        sizes = [team * len(some) for some in used.tensor_split(count)]
+            chunks[key] = rows.transpose(0, 1).flatten(1, 2)
+        return chunks
+
+    def minibatches(self, network: ActorCritic, chunks: Batch) -> Iterator[Tensor]:
+        """The numbers of each one's chunks. Streams that the critic reads as one stay together."""
+        s, alive = self.settings, chunks[ALIVE].any(0).view(-1, network.critic.sight.streams)
+        teams = torch.arange(alive.numel(), device=alive.device).view_as(alive)
+        if not s.compile:  # every new size would be compiled again
+            teams = teams[alive.any(1)]
         for _ in range(s.epochs):
-            order = used[torch.randperm(len(used), device=used.device)]
-            shuffled = (rows.index_select(0, order).flatten(0, 1) for rows in chunks.values())
-            parts = (rows.transpose(0, 1).split_with_sizes(sizes, 1) for rows in shuffled)
-            yield from (dict(zip(chunks, some, strict=True)) for some in zip(*parts, strict=True))
+            shuffled = teams[torch.randperm(len(teams), device=teams.device)]
+            yield from map(Tensor.flatten, shuffled.tensor_split(min(s.minibatches, len(teams))))
+
+    def update(
+        self, network: ActorCritic, optimiser: Optimiser, chunks: Batch, chosen: Tensor
+    ) -> tuple[list[str], Tensor]:
+        """One step on the `chosen` chunks. The names of the numbers to log, and their values."""
+        batch = {key: rows.index_select(1, chosen) for key, rows in chunks.items()}
+        loss, metrics = self.loss(network, batch)
+        optimiser.step(loss)
+        return list(metrics), torch.stack(list(metrics.values())).detach()
 
     def loss(self, network: ActorCritic, batch: Batch) -> tuple[Tensor, Metrics]:
         """What the network descends on, and the numbers to log."""

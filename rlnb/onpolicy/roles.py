@@ -129,7 +129,7 @@ class Role:
         seen[ALIVE] = self.streams(obs[ALIVE]) if ALIVE in obs else np.ones(len(own), bool)
         if self.masked:
             seen[LEGAL] = self._legal(obs, envs).reshape(len(own), -1)
-        if critic and self.critic_sight and self.critic_sight.prefix:
+        if critic and self.critic_sight and self.critic_sight.streams == 1:
             if STATE in obs:
                 rest = self.streams(obs[STATE])
             elif size := getattr(self.task, "state_size", 0):  # only training's wrapper has one

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from rlnb.envs.spaces import Spec
-from rlnb.nn.devices import compiled
 from rlnb.nn.distributions import OneHot, TanhNormal
 from rlnb.nn.layers import mlp
 from rlnb.nn.returns import lambda_return
@@ -144,7 +143,7 @@ class Dreamer(WorldModelMethod):
         super().__init__(settings, spec)
         chosen = settings.actor_gradient
         self._reinforce = self.spec.discrete if chosen == "auto" else chosen == "reinforce"
-        self.agent, self._imagine = self.make_agent(), compiled(self.imagine, settings.compile)
+        self.agent = self.make_agent()
 
     def make_agent(self) -> ActorCritic:
         return ActorCritic(self)
@@ -187,7 +186,7 @@ class Dreamer(WorldModelMethod):
     def practise(self, agent: ActorCritic, start: Tensor, alive: Tensor, reward: Reward) -> Metrics:
         """Dream once from `start`, and take one step on the actor and one on the critic."""
         s = self.settings
-        z, outputs, draw, action, decided = self._imagine(agent, start)
+        z, outputs, draw, action, decided = self.imagine(agent, start)
         rewards = reward(z, action)
         discount = s.discount * self.model.continuation(z[1:])
         value = agent.values(agent.critics, z)

@@ -42,7 +42,7 @@ class WorldModelMethod(Method):
         self.replay = Replay(settings.envs, settings.replay_rows)
         self.collector = Collector(self.model, self.spec, settings.envs)
         self.started = False
-        self._observe = compiled(self.model.observe, settings.compile)
+        self._learn = compiled(self.learn, settings.compile, short=False)
 
     # The behaviour
 
@@ -108,13 +108,16 @@ class WorldModelMethod(Method):
 
     def update(self, rows: Rows) -> Metrics:
         with precision(self.settings.precision, self.device):
-            batch = tensors(rows, self.model)
-            seen = self.model.prepare(batch, noisy=True)
-            z, posterior = self._observe(seen, batch["action"], batch["first"])
-            losses = self.model_losses(batch, seen, z, posterior)
-            self.model_optimiser.step(torch.stack(list(losses.values())).sum())
-            metrics = {f"loss/{name}": loss for name, loss in losses.items()}
-            metrics |= self.improve(z.detach(), batch)
+            return self._learn(tensors(rows, self.model))
+
+    def learn(self, batch: Batch) -> Metrics:
+        """One step on the model, and then on the behaviour."""
+        seen = self.model.prepare(batch, noisy=True)
+        z, posterior = self.model.observe(seen, batch["action"], batch["first"])
+        losses = self.model_losses(batch, seen, z, posterior)
+        self.model_optimiser.step(torch.stack(list(losses.values())).sum())
+        metrics = {f"loss/{name}": loss for name, loss in losses.items()}
+        metrics |= self.improve(z.detach(), batch)
         return {name: value.detach() for name, value in metrics.items()}
 
     # The model's losses

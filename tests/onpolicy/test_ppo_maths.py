@@ -131,8 +131,9 @@ def test_advantages_and_losses_equal_those_of_stable_baselines3(env, value_clip)
 )
 def test_before_the_first_step_each_row_appears_once_with_ratio_one(method, changes):
     learner, network, rollout = collected(method, epochs=1, value_norm="popart", **changes)
-    rows = 0
-    for batch in learner.minibatches(rollout, network.critic.head.out_features):
+    rows, chunks = 0, learner.chunks(rollout)
+    for chosen in learner.minibatches(network, chunks):
+        batch = {key: value[:, chosen] for key, value in chunks.items()}
         policy, value, _ = network(batch, batch["memory"][0])
         alive = batch["alive"]
         rows += alive.sum()
@@ -155,7 +156,7 @@ def test_a_time_limit_is_bootstrapped_from_the_last_observation_not_the_next_epi
 
 def test_a_dead_agents_data_never_changes_the_loss():
     learner, network, rollout = collected(rlnb.MAPPO, env=CREW, net="gru", chunk=0, minibatches=1)
-    batch = next(learner.minibatches(rollout))
+    batch = learner.chunks(rollout)
     before, dead = learner.loss(network, batch)[0], ~batch["alive"]
     assert dead.any()
     for key in ("vector", "central:vector", "advantage", "target", "old_value", "log_prob"):

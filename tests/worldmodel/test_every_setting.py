@@ -45,7 +45,7 @@ ELSEWHERE = {
     "minutes": "test_minutes_pauses_with_a_score",
     "threads": "test_threads_and_device_reach_torch",
     "device": "test_threads_and_device_reach_torch",
-    "compile": "test_compiled_loops_compute_the_same_losses",
+    "compile": "test_a_compiled_update_is_one_graph_that_learns_the_same",
     "out": "test_a_folder_with_anything_else_is_refused_untouched",
     "workers": "test_workers_give_what_one_process_gives_even_for_a_class_with_no_module",
     "eval_every": "test_evaluating_saving_and_looking_change_no_weight",
