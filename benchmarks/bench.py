@@ -1,20 +1,22 @@
 """Time rlnb and its peers in turn on one core, and rewrite their rows in docs/benchmarks.md."""
 
 import argparse
-import json
 import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
+from select import select
+from statistics import mean, median
+from typing import NamedTuple, Self
 
+import psutil
 import torch
+from peers.common import MARK
 from results import DOCS, rewrite
-from timings import watched
 
 from rlnb.nn.devices import has_bfloat16
 from rlnb.training.provenance import commit, processor
@@ -24,6 +26,7 @@ PEERS_PYTHON = Path(".venv/peers/bin/python").absolute()
 PAGE = DOCS / "benchmarks.md"
 NAMES = {"sheeprl": "sheeprl", "sb3": "SB3", "torchrl": "TorchRL", "jaxmarl": "jaxmarl"}
 NAMES["rlnb"] = "a large product"
+SLICES = 16  # of each side in one turn
 PATIENCE = 600  # seconds that the first runner of a race has
 BEST = "bfloat16" if has_bfloat16(torch.device("cpu")) else "float32"  # imitating it is slow
 
@@ -43,7 +46,11 @@ ROWS = {
     "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3", 3),
     "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3", 2),
     "compiled-ppo": Row("PPO steps, CartPole, compiled", "ppo CartPole-v1 true", "sb3", 3),
+    "compiled-cheetah": Row(
+        "PPO steps, HalfCheetah, compiled", "ppo HalfCheetah-v5 true", "sb3", 2
+    ),
     "mappo": Row("MAPPO steps, simple_spread", "mappo", "torchrl", 3),
+    "compiled-mappo": Row("MAPPO steps, simple_spread, compiled", "mappo true", "torchrl", 3),
     "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl", 1.5),
     "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl", 1.5),
     "doom": Row("A2C steps, Doom's basic", "a2c", "sb3", 1.5),
@@ -54,13 +61,57 @@ ROWS = {
 Measured = tuple[float, float]  # the figure, and the peak memory in bytes
 
 
-def measure(side: str, words: str) -> Measured:
-    python = sys.executable if side == "rlnb" else PEERS_PYTHON
-    with tempfile.TemporaryDirectory() as folder:
-        _, peak, said = watched([python, PEERS / f"with_{side}.py", *words.split()], folder)
-    figure = json.loads(said.splitlines()[-1])
-    print(f"{side} {words}: {figure:,.2f}", flush=True)
-    return figure, peak
+class Side:
+    """A running script of peers/, and the `peak` of its processes' resident bytes."""
+
+    def __init__(self, name: str, words: str):
+        python, self.peak = sys.executable if name == "rlnb" else PEERS_PYTHON, 0
+        self.command = [python, PEERS / f"with_{name}.py", *words.split()]
+
+    def __enter__(self) -> Self:
+        self.folder = tempfile.TemporaryDirectory()
+        self.errors = Path(self.folder.name, "errors")
+        with self.errors.open("w") as errors:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+            self.process = psutil.Popen(self.command, bufsize=0, cwd=self.folder.name, **pipes)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.communicate()
+        self.folder.cleanup()
+
+    def figure(self) -> float:
+        """The next one that it says."""
+        while True:
+            spoke = select([self.process.stdout], [], [], 1)[0]
+            with suppress(psutil.Error):
+                family = [self.process, *self.process.children(True)]
+                self.peak = max(self.peak, sum(p.memory_info().rss for p in family))
+            if spoke and not (line := self.process.stdout.readline().decode()):
+                sys.exit(f"{self.command} failed:\n{self.errors.read_text()}")
+            if spoke and line.startswith(MARK):
+                return float(line.removeprefix(MARK))
+
+    def slice(self) -> float:
+        self.process.stdin.write(b"\n")
+        return self.figure()
+
+
+def measure(name: str, words: str) -> Measured:
+    with Side(name, words) as side:
+        figure = side.figure()
+    print(f"{name} {words}: {figure:,.2f}", flush=True)
+    return figure, side.peak
+
+
+def side_by_side(row: Row) -> list[Measured]:
+    """In short slices, so that a machine whose speed drifts treats both alike."""
+    with Side("rlnb", row.words) as ours, Side(row.peer, row.peer_words or row.words) as theirs:
+        ours.figure(), theirs.figure()  # both have warmed up
+        slices = [(ours.slice(), theirs.slice()) for _ in range(SLICES)]
+    rates = [mean(own) for own in zip(*slices, strict=True)]
+    print(f"{row.work}: {rates[0]:,.2f} and {rates[1]:,.2f}", flush=True)
+    return [(rates[0], ours.peak), (rates[1], theirs.peak)]
 
 
 def rounded(value: float) -> str:
@@ -74,10 +125,7 @@ def cells(ratios: list[float], goal: float | None, *sides: list[Measured]) -> li
 
 
 def throughput(row: Row, turns: int) -> list[str]:
-    pairs = [
-        (measure("rlnb", row.words), measure(row.peer, row.peer_words or row.words))
-        for _ in range(turns)
-    ]
+    pairs = [side_by_side(row) for _ in range(turns)]
     sides = [list(side) for side in zip(*pairs, strict=True)]
     ours, theirs = (rounded(median(figure for figure, _ in side)) for side in sides)
     ratios = [a / b for (a, _), (b, _) in pairs]

@@ -1,11 +1,11 @@
 """What both sides of a comparison share: the sizes of the work, and the stopwatch."""
 
-import json
-import os
 import sys
 import time
+from collections.abc import Iterator
 
-SECONDS = float(os.environ.get("BENCH_SECONDS", 4))  # of one measurement, after a warm-up
+SLICE = 0.3  # seconds for which one side works while the other waits
+MARK = "figure: "  # tells them from what the libraries print
 
 # rlnb's names for the sizes. Each peer's file translates them.
 _DREAMS = {"batch": 16, "sequence": 16, "starts": 256, "entropy": 0, "action_repeat": 8}
@@ -28,15 +28,26 @@ WORLDS = 256
 GOAL, CHECK_EVERY, CHECK_EPISODES, REPEAT = 700, 2_000, 3, 8  # of the race on cartpole-swingup
 
 
-def rate(work, amount: float) -> float:
-    """How much is done in a second, if each call of `work` does `amount`."""
-    for _ in range(2):
+def say(figure: float) -> None:
+    print(f"\n{MARK}{figure}", flush=True)
+
+
+def laps(amount: float) -> Iterator[None]:
+    """Do `amount` of work for each item. After a warm-up, every line of input starts one slice
+    of time, and is answered with the amount done in a second."""
+    yield from [None] * 2
+    say(0)
+    for _ in sys.stdin:
+        began, calls = time.perf_counter(), 0
+        while (spent := time.perf_counter() - began) < SLICE:
+            yield
+            calls += 1
+        say(calls * amount / spent)
+
+
+def rate(work, amount: float) -> None:
+    for _ in laps(amount):
         work()
-    began, calls = time.perf_counter(), 0
-    while (spent := time.perf_counter() - began) < SECONDS:
-        work()
-        calls += 1
-    return calls * amount / spent
 
 
 def race(train, score, limit: float) -> float:
@@ -53,5 +64,6 @@ def race(train, score, limit: float) -> float:
 
 
 def serve(works: dict) -> None:
-    """`script.py WORK ARGUMENTS...` prints what that function returns, as its last line."""
-    print(f"\n{json.dumps(works[sys.argv[1]](*sys.argv[2:]))}")
+    """`script.py WORK ARGUMENTS...` runs that function, and says any figure that it returns."""
+    if (figure := works[sys.argv[1]](*sys.argv[2:])) is not None:
+        say(figure)

@@ -8,7 +8,7 @@ from jaxmarl.environments.smax import HeuristicEnemySMAX, map_name_to_scenario
 STEPS = 100
 
 
-def simulator(name: str) -> float:
+def simulator(name: str) -> None:
     """Random actions, with observations, rewards and restarts."""
     if name == "mpe:simple_spread":
         env = jaxmarl.make("MPE_simple_spread_v3")
@@ -25,7 +25,7 @@ def simulator(name: str) -> float:
 
     play = jax.jit(lambda *given: jax.lax.scan(step, given[0], given[1:]))
     start = jax.jit(jax.vmap(env.reset))(keys[0])[1]
-    return rate(lambda: jax.block_until_ready(play(start, keys, actions)), STEPS * WORLDS)
+    rate(lambda: jax.block_until_ready(play(start, keys, actions)), STEPS * WORLDS)
 
 
 serve({"simulator": simulator})

@@ -33,24 +33,24 @@ def seeded_dreamer(obs: str, precision: str, compiled: str = "false"):
     return lambda: method.update(method.replay.sample(sizes["batch"], sizes["sequence"]))
 
 
-def dreamer(*options: str) -> float:
-    return rate(seeded_dreamer(*options), 1)
+def dreamer(*options: str) -> None:
+    rate(seeded_dreamer(*options), 1)
 
 
-def arithmetic(precision: str) -> float:
+def arithmetic(precision: str) -> None:
     """Billions of multiplications and additions a second, in products and convolutions alone."""
     from torch.utils.flop_counter import FlopCounterMode
 
     update = seeded_dreamer("pixels", precision)
     with FlopCounterMode(display=False) as counter:
         update()
-    return rate(update, counter.get_total_flops() / 1e9)
+    rate(update, counter.get_total_flops() / 1e9)
 
 
-def matrices(precision: str) -> float:
+def matrices(precision: str) -> None:
     """The same, for the product of two large square matrices."""
     square = torch.randn(2048, 2048, dtype=getattr(torch, precision))
-    return rate(lambda: square @ square, 2 * 2048**3 / 1e9)
+    rate(lambda: square @ square, 2 * 2048**3 / 1e9)
 
 
 def swing_up(seed: str, limit: str) -> float:
@@ -67,15 +67,15 @@ def swing_up(seed: str, limit: str) -> float:
     return race(train, score, float(limit))
 
 
-def steps_a_second(method, sizes: dict, **more) -> float:
+def steps_a_second(method, sizes: dict, **more) -> None:
     method = made(method, **sizes, **more)
     try:
-        return rate(method.iterate, sizes["envs"] * sizes["rollout"] * more.get("updates", 1))
+        rate(method.iterate, sizes["envs"] * sizes["rollout"] * more.get("updates", 1))
     finally:
         method.close()
 
 
-def simulator(name: str) -> float:
+def simulator(name: str) -> None:
     """Random actions, with observations, rewards and restarts."""
     env = make_batch(Settings.resolve(env=name), WORLDS, 0)
     size = 100, WORLDS, len(env.spec.agents)
@@ -86,7 +86,7 @@ def simulator(name: str) -> float:
         for row in actions:
             env.step(row)
 
-    return rate(play, len(actions) * WORLDS)
+    rate(play, len(actions) * WORLDS)
 
 
 serve(
@@ -96,7 +96,7 @@ serve(
         "matrices": matrices,
         "swing_up": swing_up,
         "ppo": lambda env, on="no": steps_a_second(rlnb.PPO, PPO[env], env=env, compile=on),
-        "mappo": lambda: steps_a_second(rlnb.MAPPO, MAPPO),
+        "mappo": lambda on="no": steps_a_second(rlnb.MAPPO, MAPPO, compile=on),
         "a2c": lambda: steps_a_second(rlnb.A2C, A2C, updates=5, standardise_images=False),
         "simulator": simulator,
     }

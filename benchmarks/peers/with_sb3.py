@@ -15,18 +15,18 @@ from torch import distributions, nn
 distributions.Distribution.set_default_validate_args(False)  # it is faster so
 
 
-def steps_a_second(model, steps: int) -> float:
-    return rate(lambda: model.learn(steps, reset_num_timesteps=False), steps)
+def steps_a_second(model, steps: int) -> None:
+    rate(lambda: model.learn(steps, reset_num_timesteps=False), steps)
 
 
-def ppo(name: str, compiled: str = "") -> float:
+def ppo(name: str, compiled: str = "") -> None:
     s = PPO[name]
     env, steps = DummyVecEnv([lambda: gym.make(name)] * s["envs"]), s["envs"] * s["rollout"]
     sizes = {"n_steps": s["rollout"], "batch_size": steps // s["minibatches"]}
     model = sb3.PPO("MlpPolicy", VecNormalize(env), **sizes, n_epochs=s["epochs"], device="cpu")
     if compiled:
         model.policy = torch.compile(model.policy)  # as its documentation has it
-    return steps_a_second(model, steps)
+    steps_a_second(model, steps)
 
 
 class SwingUp(gym.Env):
@@ -111,13 +111,13 @@ class Eyes(BaseFeaturesExtractor):
         return self.layers(screens)
 
 
-def a2c() -> float:
+def a2c() -> None:
     env, shape = DummyVecEnv([Basic] * A2C["envs"]), {"features_extractor_class": Eyes}
     try:
         model = sb3.A2C(
             "CnnPolicy", env, 1e-3, A2C["rollout"], policy_kwargs=shape | {"net_arch": []}
         )
-        return steps_a_second(model, 5 * A2C["envs"] * A2C["rollout"])
+        steps_a_second(model, 5 * A2C["envs"] * A2C["rollout"])
     finally:
         env.close()
 

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from common import DREAMER, GOAL, REPEAT, SECONDS, serve
+from common import DREAMER, GOAL, REPEAT, laps, serve
 from sheeprl import cli
 from sheeprl.algos.dreamer_v1 import dreamer_v1
 from sheeprl.algos.dreamer_v3 import dreamer_v3
@@ -32,14 +32,13 @@ def launch(obs: str, precision: str, words: str) -> float:
     raise RuntimeError("sheeprl ended before it was measured")
 
 
-def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
-    s, train, ended = DREAMER[obs], dreamer_v1.train, []
+def dreamer(obs: str, precision: str, compiled: str = "false") -> None:
+    s, train, stopwatch = DREAMER[obs], dreamer_v1.train, laps(1)
 
     def timed(*arguments) -> None:
+        if next(stopwatch, "over"):
+            raise Measured(None)
         train(*arguments)
-        ended.append(time.perf_counter())
-        if len(ended) > 2 and ended[-1] - ended[1] > SECONDS:
-            raise Measured((len(ended) - 2) / (ended[-1] - ended[1]))
 
     dreamer_v1.train = timed
     model = f"""stochastic_size={s["state_size"]} recurrent_model.recurrent_state_size={s["belief"]}
@@ -53,7 +52,7 @@ def dreamer(obs: str, precision: str, compiled: str = "false") -> float:
         compile.enabled={compiled} compile.mode=default compile.player=False"""
     words = [f"algo.{word}" for word in algorithm.split()]
     words += [f"algo.world_model.{word}" for word in model.split()]
-    return launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
+    launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
 
 
 def swing_up(seed: str, limit: str, precision: str) -> float:
