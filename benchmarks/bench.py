@@ -167,9 +167,10 @@ if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"
     if not os.environ.get("DISPLAY"):
         os.environ.setdefault("MUJOCO_GL", "osmesa")
+    measured = commit()  # before the page changes
     for name in args.names or [*ROWS, "race"]:
         publish(name, race(args.turns) if name == "race" else throughput(ROWS[name], args.turns))
     pins = re.findall(r"^([\w-]+).*==(.*)$", (PEERS / "requirements.txt").read_text(), re.M)
     python = subprocess.check_output([PEERS_PYTHON, "-V"], text=True).strip()
     versions = ", ".join([python, *map(" ".join, pins)])
-    rewrite(PAGE, "setting", f"At commit `{commit()}`, on one core of {processor()}: {versions}.")
+    rewrite(PAGE, "setting", f"At commit `{measured}`, on one core of {processor()}: {versions}.")
