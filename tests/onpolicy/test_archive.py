@@ -199,17 +199,25 @@ def test_spread_is_the_mean_distance_to_the_nearest():
 
 
 OFFERER = """
-import sys, numpy as np, safetensors.numpy
+import os, sys, time, numpy as np, safetensors.numpy
+from rlnb import BadInput
 from rlnb.onpolicy.archive import Archive, Candidate
 from rlnb.onpolicy.database import Database, parse_url
 url, name = sys.argv[1:]
 terms = {"events": ["a", "b"], "per": "episode", "niches": 5}
-archive = Archive(Database(parse_url(url), 120), "test", terms)
+for _ in range(120):
+    try:
+        archive = Archive(Database(parse_url(url), 120), "test", terms)
+        break
+    except BadInput:  # a first contact has no patience, and may fall into the outage
+        if not os.path.exists("crashed"):
+            raise
+        time.sleep(0.5)
 draws = np.random.default_rng(int(name)).random((250, 3)).tolist()
 for step, (fitness, *counts) in enumerate(draws):
     weights = safetensors.numpy.save({"w": np.full(5000, fitness + step / 100)})
     if archive.offer(Candidate(name, step, fitness + step / 100, 1, counts), weights):
-        print(name, step, flush=True)
+        os.write(1, f"{name} {step}{os.linesep}".encode())  # in one piece: the log is shared
 """
 
 
@@ -229,6 +237,7 @@ def test_eight_processes_offer_at_once_while_some_are_killed(kind, request):
         for reached in range(200, 1400, 200):
             wait_for(lambda reached=reached: len(archive.history()) > reached)
             if server and reached == 600:
+                Path("crashed").touch()
                 server.crash()
                 time.sleep(1)
                 server.start()
