@@ -90,8 +90,8 @@ class RPGSettings(MAPPOSettings):
         },
         "paper game:stag_hunt * *": {"envs": 512, "rollout": 10, "steps": 40_000_000},
         "paper game:monster_hunt * *": {"envs": 256, "rollout": 50, "steps": 70_000_000},
-        "paper game:monster_hunt * * *": {"member_net": "mlp"},
-        "paper game:monster_hunt [!a]* *": {"net": "mlp"},
+        "paper game:monster_hunt * * *": {"member_net": "mlp", "net": "mlp"},
+        "paper game:monster_hunt adaptive * * *": {"net": "gru"},
         "paper game:escalation * *": {"envs": 64, "rollout": 50, "steps": 30_000_000},
         "smoke * * * *": {"population": 2, "steps": 600},
     }

@@ -66,7 +66,11 @@ def starts_of(env: BatchedEnv, workers: int) -> Starts:
 
 
 class Taught(Wrapper):
-    """Episodes take the round's starts in turn. It ends when each has had `tries` on average."""
+    """Episodes take the round's starts in turn, and the first `tries` from each start count.
+
+    The round waits for all of those. Counting the first to finish would favour short episodes,
+    which are the successes wherever success ends one.
+    """
 
     starts: Starts
     kept = ("round", "wins", "played", "playing", "turn")
@@ -81,20 +85,25 @@ class Taught(Wrapper):
         self.teacher = kind((easy - self.middle) / self.half, settings, self.random)
         self.round = easy[:0]  # as the teacher sees starts
         self.wins, self.played = np.zeros((2, settings.round_starts))
-        self.playing = np.full(env.count, -1)  # which start of this round, if any
-        self.turn = 0
+        self.playing = np.full(env.count, -1)  # which start of this round, if the episode counts
+        self.turn, self.episodes = 0, settings.round_starts * settings.tries
         self.ended: list[tuple[np.ndarray, np.ndarray]] = []  # rounds, until the method takes them
 
     def _begin(self, worlds: np.ndarray) -> Observation:
         if not len(self.round):
             self.round = self.teacher.propose(len(self.wins)).clip(-1, 1)
-        self.playing[worlds] = (self.turn + np.arange(len(worlds))) % len(self.round)
+        turns = self.turn + np.arange(len(worlds))
         self.turn += len(worlds)
-        chosen = self.middle + self.half * self.round[self.playing[worlds]]
+        self.playing[worlds] = np.where(turns < self.episodes, turns % len(self.round), -1)
+        chosen = self.middle + self.half * self.round[turns % len(self.round)]
         return self.env.start(worlds, self.starts.legal(chosen, self.random))
 
     def reset(self) -> Observation:
+        self._start_counting()  # any open episodes are lost, and the round cannot wait for them
         return self._begin(np.arange(self.count))
+
+    def _start_counting(self) -> None:
+        self.turn, self.wins[:], self.played[:], self.playing[:] = 0, 0, 0, -1
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.env.step(actions)
@@ -104,7 +113,8 @@ class Taught(Wrapper):
             if (index := self.playing[episode.env]) >= 0:
                 self.wins[index] += episode.measures["success_rate"]
                 self.played[index] += 1
-        if self.played.sum() >= len(self.wins) * self.settings.tries:
+        self.playing[step.ended] = -1
+        if self.turn >= self.episodes and (self.playing < 0).all():
             self._end_round()
         if len(ended := np.flatnonzero(step.ended)):
             step.obs = self._begin(ended)
@@ -112,11 +122,12 @@ class Taught(Wrapper):
 
     def _end_round(self) -> None:
         tried = self.played > 0
-        starts, success = self.round[tried], self.wins[tried] / self.played[tried]
-        self.teacher.learn(starts, success)
-        self.ended.append((starts, success))
-        self.round, self.turn = self.round[:0], 0
-        self.wins[:], self.played[:], self.playing[:] = 0, 0, -1
+        if tried.any():  # a task may discard episodes
+            starts, success = self.round[tried], self.wins[tried] / self.played[tried]
+            self.teacher.learn(starts, success)
+            self.ended.append((starts, success))
+        self.round = self.round[:0]
+        self._start_counting()
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.kept} | {

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import toys
 from helpers import hash_of, resumes_bit_for_bit, tiny, train, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 import rlnb
 from rlnb import views
 from rlnb.envs.boxes import Blueprint, Lock
+from rlnb.envs.make import make_batch
 from rlnb.envs.particles import SparseSpread
 from rlnb.evaluate import evaluate
 from rlnb.onpolicy.goalgan import GoalGAN
 from rlnb.onpolicy.roles import focus_near
+from rlnb.onpolicy.teachers import Taught
 from rlnb.onpolicy.vacl import VACL
 
 WALK = "gym:toys:Walk-v0"
@@ -129,6 +132,34 @@ def test_a_users_own_task_is_learned_from_starts_that_move_outwards(method):
 )
 def test_a_curriculum_resumes_bit_for_bit(changes, recwarn):
     resumes_bit_for_bit(rlnb.Curriculum, recwarn, **changes)
+
+
+class Coin(toys.Walk):
+    """From any start, an episode succeeds at once with the chance `rate`, or else fails late."""
+
+    def __init__(self, rate):
+        super().__init__()
+        self.rate = rate
+
+    def step(self, action):
+        self.t += 1
+        won = self.t == 1 and self.np_random.random() < self.rate
+        return np.float32([0]), float(won), won, self.t == 30, {"is_success": won}
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.7])
+def test_a_round_counts_the_first_episodes_to_start_so_quick_wins_gain_nothing(rate):
+    sizes = {"envs": 32, "round_starts": 8, "tries": 4, "time_limit": 30}
+    s = tiny(rlnb.Curriculum, env=Coin, env_args={"rate": rate}, **sizes)
+    env = Taught(make_batch(s, s.envs, 0), rlnb.Teacher, s)
+    env.reset()
+    for step in range(1200):
+        env.step(np.zeros((s.envs, 1), int))
+        if step == 10:  # open episodes that are lost must not hold the round up
+            env.reset()
+    success = np.array([success for _, success in env.ended])
+    assert success.shape[0] > 20 and success.shape[1] == 8 and (success * 4 % 1 == 0).all()
+    assert success.mean() == pytest.approx(rate, abs=0.04)
 
 
 def test_a_long_run_keeps_a_few_evenly_spaced_rounds():

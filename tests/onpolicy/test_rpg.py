@@ -176,3 +176,9 @@ def learned(**changes):
 )
 def test_the_setting_changes_the_weights(name, value, method):
     assert learned(**{"method": method} | {name: value}) != learned(method=method)
+
+
+@pytest.mark.parametrize("method", ["rpg", "pg", "restarts", "shared", "adaptive"])
+def test_on_monster_hunt_only_the_papers_adaptive_agent_has_a_memory(method):
+    s = rlnb.RPG.Settings.resolve(env="game:monster_hunt", preset="paper", method=method)
+    assert (s.net, s.member_net) == ("gru" if method == "adaptive" else "mlp", "mlp")
