@@ -5,7 +5,7 @@ import numpy as np
 from rlnb.views import statistics
 from rlnb.views.tables import as_markdown
 
-TRIALS = 1_000
+TRIALS = 2_000
 random = np.random.default_rng(0)
 KINDS = {
     "bell-shaped": lambda shape: random.normal(800, 50, shape),
@@ -15,19 +15,29 @@ KINDS = {
 }
 
 
-def coverage(draw, runs: int, statistic, variants: int = 1) -> str:
-    truth = 0.5 if variants == 2 else statistic([draw(2_000_000)])
-    trials = (
-        statistics.interval(statistic, *map(list, draw((variants, 1, runs))), seed=i)
-        for i in range(TRIALS)
-    )
-    return f"{np.mean([low <= truth <= high for _, low, high in trials]):.0%}"
+def held(intervals, truth: float) -> str:
+    return f"{np.mean([low <= truth <= high for _, low, high in intervals]):.0%}"
 
 
-rows = [["Scores", "Seeds", "Mean", "Median", "IQM", "Chance of beating an equal"]]
+def coverage(draw, runs: int, statistic, tasks: int = 1) -> str:
+    truth = statistic(list(draw((tasks, 1_000_000))))
+    trials = (statistics.interval(statistic, list(draw((tasks, runs))), i) for i in range(TRIALS))
+    return held(trials, truth)
+
+
+def chance_coverage(draw, runs: int, gap: float) -> str:
+    truth = np.mean(draw(1_000_000) + gap > draw(1_000_000))
+    trials = (statistics.chance_interval([draw(runs) + gap], [draw(runs)]) for _ in range(TRIALS))
+    return held(trials, truth)
+
+
+each = (statistics.mean, statistics.median, statistics.interquartile_mean)
+rows = [["Scores", "Seeds", "Mean", "Median", "IQM", "The three over 5 tasks"]]
+rows[0] += ["Chance of beating an equal", "Of beating a worse one"]
 for kind, draw in KINDS.items():
     for runs in (3, 5, 10, 20):
-        each = (statistics.mean, statistics.median, statistics.interquartile_mean)
         found = [coverage(draw, runs, statistic) for statistic in each]
-        rows.append([kind, runs, *found, coverage(draw, runs, statistics.chance_of_beating, 2)])
+        pooled = "; ".join(coverage(draw, runs, statistic, tasks=5) for statistic in each)
+        chances = [chance_coverage(draw, runs, gap) for gap in (0, 75)]
+        rows.append([kind, runs, *found, pooled, *chances])
 print(as_markdown(rows))

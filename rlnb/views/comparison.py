@@ -16,7 +16,7 @@ from rlnb.views.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.curves import curves
 from rlnb.views.tables import Record, as_csv, as_latex, as_markdown, read_runs
 
-ENOUGH_SEEDS = 5  # below this, bootstrap intervals miss the truth far more often than they say
+ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
 MOST_PAIRS = 28
 ALL_TASKS = "all, normalised"
 _STATISTICS = {
@@ -84,8 +84,6 @@ class Comparison:
         for name, variant, tasks in parts:
             scores = self._scores(variant, tasks, name == ALL_TASKS)
             found = [statistics.interval(statistic, scores) for statistic in _STATISTICS.values()]
-            if min(map(len, scores)) < 2:  # one run says nothing of the spread
-                found = [(estimate, np.nan, np.nan) for estimate, *_ in found]
             steps = sorted({n for task in tasks for n in self._steps([variant], task)})
             rows.append(
                 [name, variant, sum(map(len, scores)), " / ".join(f"{n:,}" for n in steps), *found]
@@ -118,7 +116,7 @@ class Comparison:
                 ):
                     a, b = b, a
                 both = self._scores(a, tasks), self._scores(b, tasks)
-                chance = statistics.interval(statistics.chance_of_beating, *both)
+                chance = statistics.chance_interval(*both)
                 seeds = min(len(scores) for variant in both for scores in variant)
                 verdict = f"{a} is better" if chance[1] > 0.5 else "no clear difference"
                 if seeds < ENOUGH_SEEDS:
@@ -148,7 +146,8 @@ class Comparison:
         if groups and (fewest := min(map(len, groups))) < ENOUGH_SEEDS:
             cautions.append(
                 f"Too few seeds: some variant has {fewest} on a task, and naming a winner takes "
-                f"{ENOUGH_SEEDS}. With so few, the intervals are too narrow."
+                f"{ENOUGH_SEEDS}. The intervals assume bell-shaped scores, and cannot allow for "
+                "a kind of failure that none of these seeds has met."
             )
         if any(len({run.seed for run in runs}) < len(runs) for runs in groups):
             cautions.append(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from rlnb.views import statistics
 
@@ -27,27 +28,43 @@ def test_estimates_equal_rliables(seed, runs, tasks):
     assert chance == pytest.approx(metrics.probability_of_improvement(x, y))
 
 
-def test_intervals_equal_rliables_up_to_resampling_noise():
+def test_with_many_runs_intervals_equal_rliables():
     np.random.seed(0)
-    x, y = np.random.lognormal(size=(2, 8, 3)) + np.array([0, 5, 10])
+    x, y = np.random.normal(size=(2, 60, 3)) + np.array([0, 0.3, 0.6])
 
     def everything(scores):
         return np.array([theirs(scores) for _, theirs in PAIRS])
 
-    _, ends = library.get_interval_estimates({"x": x}, everything, reps=4000)
+    _, ends = library.get_interval_estimates({"x": x}, everything, reps=2000)
     for (ours, _), (low, high) in zip(PAIRS, ends["x"].T, strict=True):
         assert statistics.interval(ours, list(x.T))[1:] == pytest.approx(
-            (low, high), abs=(high - low) / 12
+            (low, high), abs=(high - low) / 7
         )
     _, ends = library.get_interval_estimates(
-        {"x": (x, y)}, metrics.probability_of_improvement, reps=600
+        {"x": (x, y)}, metrics.probability_of_improvement, reps=400
     )
-    ours = statistics.interval(statistics.chance_of_beating, list(x.T), list(y.T))
-    assert ours[1:] == pytest.approx(ends["x"].ravel(), abs=0.03)
+    ours = statistics.chance_interval(list(x.T), list(y.T))
+    assert ours[1:] == pytest.approx(ends["x"].ravel(), abs=0.015)
 
 
-def test_a_band_is_the_interval_of_the_mean_at_each_point():
-    curves = np.random.default_rng(0).normal(size=(100, 3)) * [1, 2, 3]
-    half = 1.96 * curves.std(0) / 10
-    want = np.array([curves.mean(0) - half, curves.mean(0) + half])
-    assert statistics.band(curves) == pytest.approx(want, abs=0.04)
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_the_interval_and_the_band_of_a_mean_are_students(seed, runs):
+    curves = np.random.default_rng(seed).normal(size=(runs, 3))
+    low, high = stats.ttest_1samp(curves, 0).confidence_interval()
+    assert statistics.band(curves) == pytest.approx(np.array([low, high]))
+    ends = statistics.interval(statistics.mean, [curves[:, 0]])[1:]
+    assert ends == pytest.approx((low[0], high[0]), abs=(high[0] - low[0]) / 30)
+
+
+@pytest.mark.parametrize("runs", [3, 5, 10])
+@pytest.mark.parametrize("statistic", [ours for ours, _ in PAIRS])
+def test_intervals_hold_the_truth_of_bell_shaped_scores(statistic, runs):
+    trials = np.random.default_rng(0).normal(size=(400, 1, runs))
+    ends = [statistics.interval(statistic, list(scores))[1:] for scores in trials]
+    assert 0.9 <= np.mean([low <= 0 <= high for low, high in ends]) < 1
+
+
+def test_a_few_runs_never_give_certainty():
+    assert np.isnan(statistics.interval(statistics.mean, [np.full(3, 500.0)])[1:]).all()
+    chance, low, high = statistics.chance_interval([np.arange(5) + 10], [np.arange(5)])
+    assert chance == high == 1 and 0.5 < low < 0.7
