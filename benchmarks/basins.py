@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rlnb.analysis.tables import as_markdown
 from rlnb.onpolicy.basins import chance_of_stag, reaches_stag
-from rlnb.views.tables import as_markdown
 
 STARTS = 100_000
 random = np.random.default_rng(0)

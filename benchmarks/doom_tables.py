@@ -4,9 +4,9 @@ import math
 import statistics
 
 import rlnb
+from rlnb.analysis.tables import as_markdown
 from rlnb.evaluate import RandomPolicy, evaluate
 from rlnb.onpolicy.blind import best_blind
-from rlnb.views.tables import as_markdown
 
 EPISODES = 100
 SHOWN, REPLAYS = 8, 60  # the fittest elites, and episodes for each

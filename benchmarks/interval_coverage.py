@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlnb.views import statistics
-from rlnb.views.tables import as_markdown
+from rlnb.analysis import statistics
+from rlnb.analysis.tables import as_markdown
 
 TRIALS = 2_000
 random = np.random.default_rng(0)

@@ -10,9 +10,10 @@ from doom_tables import doom_notes
 
 import rlnb
 from rlnb import views
+from rlnb.analysis.reading import read_runs
+from rlnb.analysis.tables import as_markdown
 from rlnb.cli import main
 from rlnb.views.literature import observed, published_scores
-from rlnb.views.tables import as_markdown, read_runs
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -163,9 +164,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.names or names:
         folder = Path("outputs", "benchmarks", name)
-        if code := main(
-            ["sweep", str(HERE / f"{name}.yaml"), "--out", str(folder), "--jobs", args.jobs]
-        ):
+        # Afresh, so that a run of an older preset is never published as today's.
+        options = ["--out", str(folder), "--jobs", args.jobs, "--afresh"]
+        if code := main(["sweep", str(HERE / f"{name}.yaml"), *options]):
             sys.exit(code)
         rewrite(DOCS / "results.md", name, section(name, folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go

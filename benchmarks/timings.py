@@ -107,6 +107,31 @@ def overhead(folder: str) -> None:
         print(f"{name}: a median of {statistics.median(added):.1f} s more, video aside ({spread})")
 
 
+FINDING = """
+import time, gymnasium, rlnb
+class Mine(rlnb.{method}):
+    def {loss}(self, *given):
+        return 2 * super().{loss}(*given)
+settings, train = rlnb.configure(Mine, steps={steps}, {more}), rlnb.train
+began = time.monotonic()
+train(Mine, settings)
+print(time.monotonic() - began)
+"""
+
+
+def finding(folder: str) -> None:
+    """A finished `laptop` run with a loss of the user's own, looked up by a new process."""
+    cases = [("PPO", "policy_loss", ""), ("MAPPO", "policy_loss", ""), ("A2C", "value_loss", "")]
+    cases += [("QD", "value_loss", "offer_episodes=1,"), ("Dreamer", "reward_loss", "")]
+    cases += [("Dreamer", "reward_loss", "obs='pixels',"), ("PlaNet", "reward_loss", "")]
+    for method, loss, more in cases:
+        code = FINDING.format(method=method, loss=loss, steps=64, more=f"{more} eval_episodes=1")
+        Path(folder, "find.py").write_text(code)
+        said = [watched([sys.executable, "find.py"], folder)[2] for _ in range(4)]
+        seconds = statistics.median(float(text.split()[-1]) for text in said[1:])
+        print(f"{method} {more} {seconds:.2f} s", flush=True)
+
+
 def long(folder: str) -> None:
     """Ten times the usual steps. Its first tenth, less the warm-up, is the usual run."""
     import pandas as pd
@@ -129,6 +154,9 @@ def long(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (demo, smoke, jobs, compare, greeting, overhead, long)}
+    works = {
+        work.__name__: work
+        for work in (demo, smoke, jobs, compare, greeting, overhead, finding, long)
+    }
     with tempfile.TemporaryDirectory() as temporary:
         works[sys.argv[1]](sys.argv[2] if sys.argv[2:] else temporary)

@@ -3,12 +3,14 @@
 import importlib
 from typing import Any
 
+from rlnb.workbook.history import follow as _follow_cells
+
 # Loaded on first use, so that `rlnb --help` and worker processes need not wait for torch.
 _HOMES = {
     "configure": "workbook.parameters",
     "train": "workbook.train",
     "load": "training.run",
-    "load_runs": "views.tables",
+    "load_runs": "analysis.reading",
     "compare": "workbook.compare",
     "setting": "runs.settings",
     "BadInput": "runs.errors",
@@ -36,6 +38,7 @@ _HOMES = {
     "Spec": "envs.spaces",
 }
 __all__ = list(_HOMES)
+_follow_cells()
 
 
 def __getattr__(name: str) -> Any:

@@ -74,7 +74,7 @@ def sweep(args: Arguments) -> None:
     """Do every run of a sweep file, and compare them. The same command again continues."""
     from rlnb.workbook.sweep import run_sweep
 
-    run_sweep(args.file, args.out, args.jobs, args.cluster, args.index, args.dry_run)
+    run_sweep(args.file, args.out, args.jobs, args.cluster, args.index, args.dry_run, args.afresh)
 
 
 def init(args: Arguments) -> None:
@@ -126,6 +126,9 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["sweep"].add_argument("file", type=Path)
     sub["sweep"].add_argument("--out", type=Path, help="by default outputs/ and the file's name")
     sub["sweep"].add_argument("--dry-run", action="store_true", help="check and list the runs")
+    sub["sweep"].add_argument(
+        "--afresh", action="store_true", help="set aside runs of an older preset or length"
+    )
     where = sub["sweep"].add_mutually_exclusive_group()
     where.add_argument("--jobs", type=int, default=1, help="runs side by side on this machine")
     where.add_argument("--cluster", metavar="ADDRESS", help="a Dask scheduler")

@@ -16,7 +16,7 @@ import rlnb
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.stop import Stop
-from rlnb.training import driver
+from rlnb.training import opening
 
 ROOT = Path(__file__).parents[1]
 RELEASED = sorted(ROOT.glob("tests/releases/format-*/*"))
@@ -30,6 +30,12 @@ def tiny(method, /, **changes):
     base = TINY if "collect_steps" in method.Settings.model_fields else TINY_ROLLOUTS
     team = {"env": "mpe:simple_spread"} if issubclass(method, rlnb.MAPPO) else {}
     return method.Settings.resolve(**base | team | {"eval_every": 20} | changes)
+
+
+def change_preset(monkeypatch, method, /, **values):
+    """As a later release might."""
+    rule = {"smoke * * * * * * * *": values}
+    monkeypatch.setattr(method.Settings, "presets", vars(method.Settings).get("presets", {}) | rule)
 
 
 def trained(method, /, **changes):
@@ -63,7 +69,7 @@ def resumes_bit_for_bit(method, recwarn, stops=(0.3, 0.6), /, **changes):
     whole = train(method, out="whole", **changes)
     for goal in (*stops, 2):
         reached = [0.0]
-        driver.train(
+        opening.train(
             method,
             tiny(method, out="broken", **changes),
             Stop(lambda: reached[-1] > goal),  # noqa: B023

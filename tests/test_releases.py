@@ -13,6 +13,7 @@ from rlnb.cli import main
 from rlnb.runs.folder import FORMAT
 
 each_run = pytest.mark.parametrize("stored", RELEASED, ids=lambda p: f"{p.parent.name}/{p.name}")
+EARLIER = [path for path in RELEASED if path.parent.name != f"format-{FORMAT}"]
 
 
 def test_the_package_has_exactly_the_public_names_that_are_listed():
@@ -55,7 +56,7 @@ def test_every_elite_of_a_released_archive_plays(stored):
 
 
 @pytest.mark.slow
-@each_run
+@pytest.mark.parametrize("stored", EARLIER, ids=lambda p: f"{p.parent.name}/{p.name}")
 def test_a_released_notebook_still_resumes_its_run(stored):
     steps = rlnb.load(shutil.copytree(stored, "run")).summary["env_steps"] + 40
     assert main(["resume", "run", "-p", "steps", str(steps)]) == 0

@@ -1,6 +1,8 @@
 """Small tasks whose right answers are known."""
 
 import os
+import time
+from pathlib import Path
 from unittest.mock import patch
 
 import gymnasium as gym
@@ -37,6 +39,9 @@ class Reach(gym.Env):
         fault = self.fault if self.taken > self.at else ""
         if fault == "raise" or fault.startswith("while ") and os.path.exists(fault[6:]):
             raise OSError("the motor burned out")
+        if fault == "hang":
+            Path("hanging").touch()
+            time.sleep(3600)
         if fault == "die":
             os._exit(7)
         obs = obs * np.nan if fault == "observation" else np.zeros(3) if fault == "shape" else obs

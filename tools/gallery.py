@@ -8,13 +8,14 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
+from rlnb.analysis.reading import read_runs
+from rlnb.analysis.record import Record
 from rlnb.catalogue import METHODS, method_of, title_of
 from rlnb.cli import main
 from rlnb.runs.errors import BadInput
 from rlnb.runs.outcome import score_text
-from rlnb.runs.progress import duration
+from rlnb.runs.progress import duration, number
 from rlnb.runs.settings import NOT_IDENTITY
-from rlnb.views.tables import Record, read_runs
 
 STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 2rem auto; max-width: 80rem; padding: 0 1rem; }
@@ -53,7 +54,7 @@ def card(notebook: str, run: Record | None, site: Path) -> str:
     sources = " ".join(f'{k}="{escape(video[k])}"' for k in ("src", "poster")) if video else ""
     clip = f"<video autoplay loop muted playsinline {sources}></video>" if video else ""
     chance, spent = run.summary["random_return"], duration(run.summary["seconds"])
-    about = f"{run.task}, trained for {spent}. Random actions score {chance:z,.1f}."
+    about = f"{run.task}, trained for {spent}. Random actions score {number(chance)}."
     words = f"<p>{escape(score_text(run.summary['eval']))}</p><p><small>{escape(about)}</small></p>"
     return f'<a class="card" href="{report.name}"><div class="clip">{clip}</div>{title}{words}</a>'
 

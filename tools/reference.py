@@ -7,6 +7,7 @@ from pathlib import Path
 
 import rlnb
 from rlnb import cli, views
+from rlnb.analysis.tables import as_markdown
 from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
 from rlnb.method import Policy
 from rlnb.onpolicy.settings import OnPolicySettings
@@ -14,7 +15,6 @@ from rlnb.runs.settings import Settings
 from rlnb.training.elites import Elite
 from rlnb.training.run import Run
 from rlnb.views.comparison import Comparison
-from rlnb.views.tables import as_markdown
 from rlnb.workbook.cells import assignments
 from rlnb.worldmodel.cem import PlanSettings
 from rlnb.worldmodel.dreamer import DreamingSettings

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import signal
 import struct
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from typing import Any, ClassVar
 
 import vizdoom
 
+from rlnb.runs.children import deaf_to_stops
 from rlnb.runs.errors import BadInput, describe, nearest
 from rlnb.runs.files import read_text
 
@@ -114,19 +114,6 @@ def _printed() -> Iterator[list[str]]:
             said += file.read().decode(errors="replace").split()
 
 
-@contextmanager
-def _deaf_to_stops() -> Iterator[None]:
-    """A process started meanwhile never hears Ctrl-C, so the run can still be saved after one."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
 class Engine:
     """A running game. One janitor watches over all engines of a process, while there are any."""
 
@@ -139,13 +126,14 @@ class Engine:
         shutil.copy(SCENARIOS.parent / "bots.cfg", self.folder)
         if not self._open:
             script = str(Path(__file__).with_name("janitor.py"))
-            Engine._janitor = subprocess.Popen(
-                [sys.executable, "-P", script], 0, stdin=subprocess.PIPE, start_new_session=True
-            )
+            with deaf_to_stops():
+                Engine._janitor = subprocess.Popen(
+                    [sys.executable, "-P", script], 0, stdin=subprocess.PIPE, start_new_session=True
+                )
         self._open.add(self.folder)
         self._tell(b"+")
         try:
-            with chdir(self.folder), _deaf_to_stops(), _printed():
+            with chdir(self.folder), deaf_to_stops(), _printed():
                 game.init()
         except BaseException:
             self.close()

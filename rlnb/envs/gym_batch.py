@@ -21,6 +21,9 @@ class Factory(Protocol):
     def __call__(self) -> Any:
         """A Gymnasium environment that keeps the time limit itself, or a PettingZoo one."""
 
+    def parts(self) -> dict[str, str]:
+        """Hashes of the code behind it."""
+
 
 class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
     """Hold each action and add up its rewards and events. `info["env_steps"]` says how long."""

@@ -6,6 +6,8 @@ import inspect
 import os
 import pkgutil
 import sys
+import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
@@ -20,7 +22,9 @@ from rlnb.envs.gym_batch import ActionRepeat, GymBatch, Pixels
 from rlnb.envs.observations import IMAGE_SIDE
 from rlnb.envs.simulator import Simulator
 from rlnb.envs.workers import WorkerBatch
-from rlnb.runs.errors import BadInput, describe, nearest
+from rlnb.runs.errors import BadInput, OtherCode, describe, nearest
+from rlnb.runs.inventory import Inventory
+from rlnb.runs.ownership import is_users, patches
 from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name, is_team
 
 BATTLES = ["3m", "8m", "25m", "2s3z", "3s5z", "5m_vs_6m", "10m_vs_11m", "27m_vs_30m", "3s_vs_5z"]
@@ -89,15 +93,41 @@ def locate(env: Any) -> Any:
     return gym.registry[name]
 
 
-def definition(env: Any) -> Any:
-    """The class or function whose code is the environment, if it may be the user's own."""
-    found = locate(env)
-    if not isinstance(found, EnvSpec):
-        return found
-    entry = found.entry_point
-    if isinstance(entry, str) and not entry.startswith("gymnasium."):
-        return [load_env_creator(entry), found.kwargs, found.max_episode_steps]
-    return [entry, found.kwargs, found.max_episode_steps] if callable(entry) else None
+def inventory_of(source: Any, arguments: Mapping[str, Any]) -> Inventory:
+    """The code and values behind what `locate` gave. Engines and installed tasks have few."""
+    found = Inventory({})
+    if isinstance(source, EnvSpec):
+        _add_registration(found, source)
+    elif not isinstance(source, str):
+        found.add("env", source)
+        _add_patches(found, source)
+    # A function may call gym.make on a name in its code or in its arguments.
+    named = found.words | {value for value in arguments.values() if isinstance(value, str)}
+    for name in sorted(named & gym.registry.keys() - {getattr(source, "id", "")}):
+        with suppress(Exception):
+            _add_registration(found, gym.registry[name])
+    return found
+
+
+def _creator(entry_point: Any) -> Any:
+    if isinstance(entry_point, str) and "mujoco" in entry_point:
+        opengl.backend()
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
+def _add_registration(found: Inventory, spec: EnvSpec) -> None:
+    wrappers = [(_creator(each.entry_point), each.kwargs) for each in spec.additional_wrappers]
+    entry = _creator(spec.entry_point)
+    found.add(
+        f"the registration of {spec.id}", (entry, spec.kwargs, spec.max_episode_steps, wrappers)
+    )
+    _add_patches(found, entry)
+
+
+def _add_patches(found: Inventory, kind: Any) -> None:
+    installed = (base for base in getattr(kind, "__mro__", ()) if not is_users(base))
+    for name, patch in patches(installed):
+        found.add(name, patch)
 
 
 @dataclass
@@ -135,6 +165,10 @@ class Recipe:
         except CannotRender as error:
             raise BadInput(f"obs = pixels needs pictures. {error} Or use obs = state.") from None
 
+    def parts(self) -> dict[str, str]:
+        """Of the environment's code, as the process that asks has it."""
+        return inventory_of(self.source, self.arguments).parts
+
     def _bare(self, arguments: dict[str, Any]) -> object:
         if isinstance(self.source, str) and self.source.startswith("doom:"):
             from rlnb.envs.doom import Doom
@@ -151,11 +185,8 @@ class Recipe:
             if arguments:
                 raise BadInput("env is an object that is already made. Leave env_args empty.")
             return copy.deepcopy(self.source)
-        maker, registered = self.source, isinstance(self.source, EnvSpec)
-        if registered and isinstance(maker := self.source.entry_point, str):
-            if "mujoco" in maker:
-                opengl.backend()
-            maker = load_env_creator(maker)
+        registered = isinstance(self.source, EnvSpec)
+        maker = _creator(self.source.entry_point) if registered else self.source
         draws = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
         if draws and (registered or "render_mode" in inspect.signature(maker).parameters):
             arguments = {"render_mode": "rgb_array"} | arguments
@@ -191,7 +222,10 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
                 env.time_limit = min(env.time_limit, settings.time_limit)
             return env
         if settings.workers:
-            return WorkerBatch(recipe, count, seed, settings.workers)
+            try:
+                return WorkerBatch(recipe, count, seed, settings.workers)
+            except OtherCode as error:
+                warnings.warn(f"{error} So this process steps the environments.", stacklevel=2)
         return GymBatch(recipe, count, seed)
     except BadInput:
         raise

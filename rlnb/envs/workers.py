@@ -18,18 +18,14 @@ import numpy as np
 from rlnb.envs.base import BatchedEnv, CannotRender, Step
 from rlnb.envs.gym_batch import Factory, GymBatch
 from rlnb.envs.observations import Observation
-from rlnb.runs.errors import BadInput, RunFailed, describe
+from rlnb.runs.children import become_child, kill_family, start_child
+from rlnb.runs.errors import BadInput, OtherCode, RunFailed, describe
+from rlnb.runs.fingerprint import changed
 
 
 class _Worker:
     def __init__(self) -> None:
-        self.process: Any = subprocess.Popen(
-            [sys.executable, "-m", "rlnb.envs.workers"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the parent, which still has to checkpoint
-        )
+        self.process = start_child(__name__, {"OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE)
 
     def send(self, name: str, *arguments: Any) -> None:
         with suppress(OSError):  # `receive` reports a dead worker
@@ -46,7 +42,7 @@ class _Worker:
         try:
             self.process.communicate(timeout=5)
         except (subprocess.TimeoutExpired, OSError, ValueError):
-            self.process.kill()
+            kill_family(self.process.pid)
             self.process.wait()
 
 
@@ -62,6 +58,8 @@ class WorkerBatch(BatchedEnv):
         self.shares = np.array_split(np.arange(count), min(workers, count))
         self.workers = [_Worker() for _ in self.shares]
         try:
+            if other := changed(factory.parts(), self._ask("parts", [(factory,)])[0]):
+                raise OtherCode(other[0])
             jobs = [(factory, len(share), seed, int(share[0])) for share in self.shares]
             self.spec = self._ask("open", jobs)[0]
         except BaseException:
@@ -110,6 +108,7 @@ class WorkerBatch(BatchedEnv):
 
 
 def _serve() -> None:
+    become_child()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # an environment's own prints must not land among the answers
     batch: GymBatch | None = None
@@ -117,7 +116,9 @@ def _serve() -> None:
         answer: object
         try:
             name, arguments = pickle.load(sys.stdin.buffer)
-            if name == "open":
+            if name == "parts":
+                answer = arguments[0].parts()
+            elif name == "open":
                 batch = GymBatch(*arguments)
                 answer = batch.spec
             else:

@@ -120,3 +120,13 @@ class A2CSettings(OnPolicySettings):
             raise BadInput("A2T starts from its sources. Give that run there, not in start_from.")
         if self.reward == "rarity" and self.reward_weights:
             raise BadInput("reward = rarity weighs the events itself. Leave reward_weights empty.")
+
+    def borrowed_runs(self) -> list[str]:
+        return [*super().borrowed_runs(), *self.sources]
+
+    def has_schedule(self) -> bool:
+        return self.lr_decay or (self.net == "a2t" and not self.sources)
+
+    def for_probe(self) -> dict[str, Any]:
+        plain = {"net": "cnn", "sources": []} if self.net == "a2t" else {}
+        return super().for_probe() | {"envs": 1, "rollout": 4, "updates": 2} | plain

@@ -71,6 +71,10 @@ class CurriculumSettings(MAPPOSettings):
         if self.too_hard >= self.too_easy:
             raise BadInput(f"too_hard = {self.too_hard} must be below too_easy = {self.too_easy}.")
 
+    def for_probe(self) -> dict[str, Any]:
+        rounds = {"time_limit": 4, "round_starts": 2, "tries": 1, "gan_updates": 1}
+        return super().for_probe() | rounds
+
 
 class Curriculum(MAPPO):
     Settings = CurriculumSettings

@@ -105,6 +105,9 @@ class PPOSettings(OnPolicySettings):
         if self.net == "attention" and self.units % self.heads:
             raise BadInput(f"units = {self.units} must be a multiple of heads = {self.heads}.")
 
+    def for_probe(self) -> dict[str, Any]:
+        return super().for_probe() | {"epochs": 2, "minibatches": 1}
+
 
 class PPO(OnPolicyMethod):
     """Batches are [T, N, ...], and T is 1 unless the network has a memory."""

@@ -64,6 +64,10 @@ class QDSettings(A2CSettings):
         if alone and (self.reward, self.rarity_from) == ("rarity", "others"):
             raise BadInput("One agent has no others. Add agents, or set rarity_from to all.")
 
+    def for_probe(self) -> dict[str, Any]:
+        offers = {"offer_every": 1, "offer_episodes": 1, "time_limit": 8}
+        return super().for_probe() | {"agent": 0, "archive": ""} | offers
+
 
 def archive_file(run: Path, agent: int | None) -> Path:
     return (run if agent is None else run.absolute().parents[1]) / FILE

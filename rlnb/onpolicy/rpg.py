@@ -128,9 +128,23 @@ class RPGSettings(MAPPOSettings):
         if self.partners and self.method != "adaptive":
             raise BadInput("Only method = adaptive has partners. Set it, or leave partners empty.")
 
+    def borrowed_runs(self) -> list[str]:
+        teams = _teams_in(Path(self.partners).expanduser()) if self.partners else []
+        return [*super().borrowed_runs(), *(str(folder.path) for folder in teams)]
+
+    def has_schedule(self) -> bool:
+        return self.lr_decay or (self.method not in ("pg", "shared") and not self.partners)
+
+    def for_probe(self) -> dict[str, Any]:
+        return super().for_probe() | {"method": "pg", "partners": ""}
+
     @property
     def teams(self) -> int:
         return len(self.population_weights) or self.population
+
+
+def _teams_in(run: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(run.glob(f"{MEMBERS}/*/summary.json"))]
 
 
 def _partner(folder: RunFolder) -> Partner:
@@ -214,7 +228,7 @@ class RPG(MAPPO):
 
 def _borrow_partners(s: RPGSettings) -> list[Partner]:
     source = Path(s.partners).expanduser()
-    folders = [RunFolder(path.parent) for path in sorted(source.glob(f"{MEMBERS}/*/summary.json"))]
+    folders = _teams_in(source)
     if not folders or any(folder.summary()["notebook"] != "mappo" for folder in folders):
         raise BadInput(f"partners = {source} has no population. Give a run of method = rpg.")
     ours, theirs = (

@@ -88,6 +88,15 @@ class OnPolicySettings(Settings):
                 "Turn it off, or set critic_warmup to 0."
             )
 
+    def borrowed_runs(self) -> list[str]:
+        return [self.start_from] if self.start_from else []
+
+    def has_schedule(self) -> bool:
+        return self.lr_decay
+
+    def for_probe(self) -> dict[str, Any]:
+        return super().for_probe() | {"rollout": 12, "start_from": "", "critic_warmup": 0}
+
     @field_validator("env_args")
     @classmethod
     def _keep_levels(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:

@@ -87,6 +87,13 @@ class Checkpoints:
         found = f"Every checkpoint is damaged ({'; '.join(faults)})" if faults else "No checkpoint"
         raise BadInput(f"{found} in {self.folder}. Restore a copy, or train into a new folder.")
 
+    def mark(self) -> str | None:
+        """A hash of the newest state's arrays: it changes when the run is trained on."""
+        for path in self._manifests("state"):
+            with suppress(OSError, ValueError):
+                return self._manifest(path)["tensors"][:12]
+        return None
+
     def _manifests(self, kind: str) -> list[Path]:
         """Newest first."""
         found = (path for path in self.folder.glob(f"{kind}-*.json") if _OURS.fullmatch(path.name))

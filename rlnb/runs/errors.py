@@ -16,6 +16,16 @@ class RunFailed(RuntimeError):
     """Training stopped on a fault. The run folder keeps the last good checkpoint."""
 
 
+class OtherCode(RuntimeError):
+    """A child process imports the user's files anew, and did not get what its parent holds."""
+
+    def __init__(self, part: str):
+        super().__init__(
+            f"A new process would not have this one's {part}: it was changed after its import, "
+            "in memory or on disk. Save the change in its file and restart to use other processes."
+        )
+
+
 def nearest(name: object, choices: Iterable[str]) -> str:
     """The sentence that points from a wrong name to the closest valid one."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -91,14 +91,14 @@ def parse_yaml(text: str, source: str) -> Any:
         raise BadInput(f"{source} is not YAML: {str(error).splitlines()[0]}.") from None
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+def read_text(path: Path, limit: int | None = MAX_BYTES) -> str:
     """A text file, whichever editor saved it."""
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            data = file.read(-1 if limit is None else limit + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > limit:
+    if limit is not None and len(data) > limit:
         raise BadInput(f"{path} is larger than the limit of {limit:,} bytes.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:

@@ -1,24 +1,25 @@
 """The run folder: its lock, its config, its summary and its metrics."""
 
-import csv
-import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from rlnb.runs import metrics
 from rlnb.runs.errors import BadInput
-from rlnb.runs.files import TEMPORARY, read_json, read_yaml, write_atomically
+from rlnb.runs.files import TEMPORARY, read_json, read_yaml
+from rlnb.runs.metrics import Row
 
-FORMAT = 1
+FORMAT = 2
 SOLVED = "it solved its task"  # the stop_reason of a run that finishes early
-METRIC_COLUMNS = ("env_steps", "seconds", "name", "value")
-Row = tuple[int, float, str, float]
 MEMBERS = "members"  # the folder that holds the runs of which a composite run is made
 _LOCK = ".lock"
+_TIDY_ENDS = ("finished", "interrupted")  # as stored; a kill or a full disk can leave half a row
+_ALWAYS = ("method", "stop_reason", "env_steps", "seconds", "eval", "random_return", "code")
 
 
 def has_finished(summary: Mapping[str, Any], steps: int) -> bool:
@@ -60,9 +61,28 @@ class RunFolder:
         if not isinstance(summary, dict) or not {"format", "status"} <= summary.keys():
             raise BadInput(f"{self.path} is not a run folder: rlnb did not write its summary.json.")
         check_format(summary["format"], self.summary_file)
+        if missing := [key for key in _ALWAYS if key not in summary]:
+            raise BadInput(
+                f"{self.summary_file} has lost its {missing[0]}. Restore it from a copy."
+            )
         if summary["status"] == "running" and not self.in_use():
             summary |= {"status": "interrupted", "stop_reason": "its process was killed"}
         return summary
+
+    def planned_steps(self) -> int | None:
+        """The steps for which the run's schedules were laid out. None if it has no schedule."""
+        summary = self.summary()
+        if "planned_steps" in summary:
+            return summary["planned_steps"]
+        # Format 1 has it in the checkpoint alone.
+        config, manifests = self.config(), sorted(self.path.glob("checkpoint/state-*.json"))
+        with suppress(BadInput, IndexError, KeyError):
+            values = dict(read_json(manifests[-1])["tree"]["values"]["dict"])
+            if config.get("adapt_steps"):
+                return values["adapt_from"] + config["adapt_steps"]
+            if config["lr_decay"] or (self.path / MEMBERS).exists():
+                return values["planned_steps"]
+        return None
 
     def refuse_other_files(self) -> None:
         """A new run never moves into a folder that holds something else."""
@@ -107,14 +127,8 @@ class RunFolder:
     def read_metrics(self, only: str | None = None) -> list[Row]:
         if not self.metrics_file.exists():
             return []
-        text = self.metrics_file.read_text(encoding="utf-8-sig")
-        # A kill can leave half a row at the end.
-        rows = filter(None, csv.reader(io.StringIO(text[: text.rfind("\n") + 1])))
-        next(rows, None)
-        try:
-            return [(int(s), float(t), n, float(v)) for s, t, n, v in rows if only in (None, n)]
-        except ValueError as error:
-            raise BadInput(f"{self.metrics_file} is damaged ({error}). Restore a copy.") from None
+        ended = self.holds_run() and read_json(self.summary_file)["status"] in _TIDY_ENDS
+        return metrics.read_rows(self.metrics_file, not ended, only)
 
     def last_logged_step(self) -> int:
         """How far a run in progress has come, from the end of its metrics alone."""
@@ -125,24 +139,30 @@ class RunFolder:
         except (OSError, ValueError, IndexError):
             return 0
 
-    def rewind_metrics(self, count: int) -> list[Row]:
-        """Keep the first `count` rows, which are those that the checkpoint knows of."""
-        rows = self.read_metrics()[:count]
-        write_atomically(self.metrics_file, _csv([METRIC_COLUMNS, *rows]))
-        return rows
+    def metrics_until(self, count: int) -> list[Row]:
+        """The first `count` rows, which a checkpoint knows of. A resumed run rewrites the file."""
+        if count and not self.metrics_file.exists():
+            warnings.warn(f"{self.metrics_file} is gone, so the curve starts here.", stacklevel=2)
+        if not count or not self.metrics_file.exists():
+            return []
+        if added := metrics.added_columns(self.metrics_file):
+            raise BadInput(
+                f"Training on would drop your column {added[0]} from {self.metrics_file}. "
+                "Keep it in a copy, and take it out of this file."
+            )
+        rows = self.read_metrics()
+        if len(rows) < count:
+            raise BadInput(
+                f"{self.metrics_file} has {len(rows):,} of the {count:,} rows that the run wrote. "
+                "Restore a copy, or move the file away to go on without the curve so far."
+            )
+        return rows[:count]
+
+    def write_metrics(self, rows: Iterable[Row]) -> None:
+        metrics.write_rows(self.metrics_file, rows)
 
     def append_metrics(self, rows: Iterable[Row], durably: bool = False) -> None:
-        with self.metrics_file.open("a", encoding="utf-8", newline="") as file:
-            file.write(_csv(rows))
-            if durably:
-                file.flush()
-                os.fsync(file.fileno())
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+        metrics.append_rows(self.metrics_file, rows, durably)
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

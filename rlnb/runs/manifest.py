@@ -1,5 +1,6 @@
 """A sweep folder's list of its runs, so that one which never started is still accounted for."""
 
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,25 @@ from rlnb.runs.folder import FORMAT, check_format
 MANIFEST = "sweep.json"
 
 
-def write_manifest(folder: Path, runs: list[dict[str, Any]]) -> None:
-    """Each run has its `folder`, relative to the sweep's, its `variant`, `env` and `seed`."""
-    write_json(folder / MANIFEST, {"format": FORMAT, "runs": runs})
+@dataclass
+class Manifest:
+    """Each of `runs` has its `folder`, relative to the sweep's, its `variant`, `env` and `seed`.
+
+    `claims` says, by name, what each folder under runs/ was made for, by any version of the file.
+    """
+
+    runs: list[dict[str, Any]]
+    vary: list[str] = field(default_factory=list)
+    claims: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def read_manifest(folder: Path) -> list[dict[str, Any]] | None:
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / MANIFEST, {"format": FORMAT, **asdict(manifest)})
+
+
+def read_manifest(folder: Path) -> Manifest | None:
     if not (folder / MANIFEST).exists():
         return None
-    manifest = read_json(folder / MANIFEST)
-    check_format(manifest["format"], folder / MANIFEST)
-    return manifest["runs"]
+    stored = read_json(folder / MANIFEST)
+    check_format(stored.pop("format"), folder / MANIFEST)
+    return Manifest(**stored)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rlnb.runs.clock import PARTS
-from rlnb.runs.folder import SOLVED
-from rlnb.runs.progress import duration
+from rlnb.runs.folder import SOLVED, RunFolder
+from rlnb.runs.progress import duration, number
 
 _COLOURS = {"finished": "#2e7d32", "failed": "#c62828"}
 
@@ -21,7 +21,9 @@ def _sentences(summary: Mapping[str, Any]) -> tuple[str, str]:
     }.get(status, f"{'Solved' if reason == SOLVED else status.capitalize()} after {done}.")
     if not score:
         return "No final score", story
-    return score_text(score), f"{story} A random policy scores {summary['random_return']:z,.1f}."
+    if length := summary.get("episode_length"):
+        story += f" Its episodes last {number(length).removesuffix('.0')} steps on average."
+    return score_text(score), f"{story} A random policy scores {number(summary['random_return'])}."
 
 
 def measures_of(score: Mapping[str, float]) -> dict[str, float]:
@@ -31,12 +33,12 @@ def measures_of(score: Mapping[str, float]) -> dict[str, float]:
 
 def score_text(score: Mapping[str, float]) -> str:
     mean, spread = score["return_mean"], score["return_std"]
-    parts = [f"Return {mean:z,.1f} ± {spread:,.1f} over {score['episodes']} episodes"]
+    parts = [f"Return {number(mean)} ± {number(spread)} over {score['episodes']} episodes"]
     for name, value in score.items():
         if name.endswith("_rate") and "/" not in name:
             parts.append(f"{name.replace('_', ' ')} {value:.1%}")
         elif name.startswith("return/"):
-            parts.append(f"{name.removeprefix('return/')} {value:z,.1f}")
+            parts.append(f"{name.removeprefix('return/')} {number(value)}")
     return ", ".join(parts)
 
 
@@ -45,11 +47,14 @@ def outcome_text(folder: Path, summary: Mapping[str, Any]) -> str:
     return f"{headline}. {story} Folder: {folder}"
 
 
-def outcome_html(summary: Mapping[str, Any], config: Mapping[str, Any]) -> str:
+def outcome_html(folder: RunFolder, summary: Mapping[str, Any], config: Mapping[str, Any]) -> str:
     what = (
         f"{summary['method']} on {config['env']}, preset {config['preset']}, seed {config['seed']}"
     )
     what, headline, story = map(escape, (what, *_sentences(summary)))
+    if (planned := folder.planned_steps()) not in (None, config["steps"]):
+        story += f" It kept a schedule for {planned:,} steps, so its settings make another run."
+    story += f"<br><small>Folder: <code>{escape(str(folder.path))}</code></small>"
     style = f"border-left:6px solid {_COLOURS.get(summary['status'], '#ef6c00')};padding:.5em 1em"
     return (
         f'<div class="outcome" style="{style};background:#8881">{what}<br>'

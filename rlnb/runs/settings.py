@@ -1,8 +1,10 @@
 """The base of every method's settings: typed, ranged, explained, and layered over presets."""
 
+import inspect
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
@@ -10,6 +12,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_serializer,
@@ -18,6 +21,7 @@ from pydantic import (
 
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import parse_yaml
+from rlnb.runs.ownership import is_users
 
 # These say how far, where and on what a run goes, not which run it is.
 NOT_IDENTITY = ("steps", "minutes", "threads", "device", "out")
@@ -59,6 +63,15 @@ def convert(value: Any, kind: Any, name: str) -> Any:
     return value
 
 
+def layered(rules: Iterable[tuple[str, Mapping[str, Any]]], tags: list[str]) -> dict[str, Any]:
+    """The values of those rules whose every word matches a tag. One with more words wins."""
+    values: dict[str, Any] = {}
+    for condition, rule in sorted(rules, key=lambda rule: len(rule[0].split())):
+        if all(any(fnmatchcase(tag, word) for tag in tags) for word in condition.split()):
+            values |= rule
+    return values
+
+
 class Settings(BaseModel):
     """What every method can be told. The defaults are the `laptop` preset.
 
@@ -97,20 +110,30 @@ class Settings(BaseModel):
     checkpoint_seconds: float = setting(60, "Seconds between checkpoints", ge=0)
     log_to: Literal["none", "tensorboard", "wandb"] = setting("none", "Mirror metrics to a tracker")
 
+    _given: frozenset[str] | None = PrivateAttr(None)  # the names that no preset filled in
+
     @classmethod
     def resolve(cls, **given: Any) -> Self:
         """Layer `given` over the preset and check the result. `None` means the preset's value."""
         for name in given.keys() - cls.model_fields.keys():
             raise BadInput(f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}")
         given = {name: value for name, value in given.items() if str(value) not in ("None", "null")}
-        defaults = {name: field.default for name, field in cls.model_fields.items()}
-        tags = cls.tags(defaults | given)
+        settings = cls.exactly(cls.from_preset(given) | given)
+        settings._given = frozenset(given)
+        return settings
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        fields = cls.model_fields.items()
+        return {
+            k: f.get_default(call_default_factory=True) for k, f in fields if not f.is_required()
+        }
+
+    @classmethod
+    def from_preset(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What the presets have for a run that is `given` these values."""
         rules = [rule for base in cls.mro()[::-1] for rule in vars(base).get("presets", {}).items()]
-        values: dict[str, Any] = {}
-        for condition, rule in sorted(rules, key=lambda rule: len(rule[0].split())):
-            if all(any(fnmatchcase(tag, word) for tag in tags) for word in condition.split()):
-                values |= rule
-        return cls.exactly(values | given)
+        return layered(rules, cls.tags(cls.defaults() | dict(given)))
 
     @classmethod
     def tags(cls, values: Mapping[str, Any]) -> list[str]:
@@ -145,7 +168,43 @@ class Settings(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some values changed, checked like the original."""
-        return self.exactly(dict(self) | changes)
+        changed = self.exactly(dict(self) | changes)
+        changed._given = None if self._given is None else self._given | set(changes)
+        return changed
+
+    def given_by_name(self) -> dict[str, Any]:
+        return {name: value for name, value in self if self._given is None or name in self._given}
+
+    def given(self) -> set[str]:
+        """The settings that the user chose: by name, or in a settings class of their own.
+
+        It is all of them, unless the preset supplies exactly the rest.
+        """
+        kind, values = type(self), self.given_by_name()
+        chosen = set(values)
+        for base in filter(is_users, kind.mro()):
+            chosen |= inspect.get_annotations(base).keys()
+            chosen |= layered(vars(base).get("presets", {}).items(), self.tags(dict(self))).keys()
+        with suppress(BadInput):
+            if self._given is None or kind.resolve(**values).stored() == self.stored():
+                return chosen & kind.model_fields.keys()
+        return set(kind.model_fields)
+
+    def borrowed_runs(self) -> list[str]:
+        """The folders from which a new run copies something."""
+        return []
+
+    def has_schedule(self) -> bool:
+        """Whether what the run does at a step depends on how many it was planned to take."""
+        return False
+
+    def for_probe(self) -> dict[str, Any]:
+        """Changes that make one iteration tiny and self-contained, with two updates in it."""
+        alone = {"threads": 1, "device": "cpu", "compile": False, "workers": min(self.workers, 1)}
+        return alone | {"seed": 0, "steps": 10_000, "minutes": None, "envs": min(self.envs, 2)}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and dict(self) == dict(other)
 
     def stored(self) -> dict[str, Any]:
         """The content of `config.yaml`."""

@@ -2,23 +2,28 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import closing, suppress
+from statistics import fmean
 from typing import Any
 
-from rlnb.evaluate import evaluate, random_score
+from rlnb.envs.base import Episode
+from rlnb.evaluate import play, random_score, summarise
 from rlnb.method import Method
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
 from rlnb.runs.errors import BadInput, RunFailed, describe
 from rlnb.runs.files import write_json, write_yaml
-from rlnb.runs.folder import FORMAT, SOLVED, Row, RunFolder, differences, has_finished
+from rlnb.runs.folder import FORMAT, SOLVED, RunFolder
+from rlnb.runs.metrics import Row
 from rlnb.runs.outcome import measures_of
 from rlnb.runs.progress import CURVE, Progress
-from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
-from rlnb.training.identity import code_of, default_folder, identity
+from rlnb.training.heartbeat import Heartbeat
+from rlnb.training.identity import Identity
 from rlnb.training.members import Members
+from rlnb.training.probe import Code
 from rlnb.training.provenance import provenance
 from rlnb.training.trackers import Tracker
 
@@ -30,60 +35,34 @@ class _Stopped(Exception):
     """Leaves an evaluation early. A resumed run does it again."""
 
 
-def train(
-    kind: type[Method],
-    settings: Settings,
-    stop: Stop,
-    watch: Watcher = lambda progress, rows: None,
-    patience: float = 5,
-    code: dict[str, str] | None = None,
-) -> RunFolder:
-    """Start the run, continue it, or find it finished. Bad input leaves no trace on disk."""
-    folder = RunFolder(settings.out or default_folder(kind, settings))
-    code = code_of(kind, settings) if code is None else code
-    if _is_finished(folder, kind, settings, code):
-        return folder
-    with closing(kind(settings)) as method:
-        if not Checkpoints(folder.path).exists():
-            method.start()
-        method.state_dict()  # refuses what cannot be saved
-        with folder.locked(patience), stop:
-            if not _is_finished(folder, kind, settings, code):  # another process may have run it
-                _Driver(method, folder, code, stop, watch).run()
-    return folder
-
-
-def _is_finished(
-    folder: RunFolder, kind: type[Method], settings: Settings, code: dict[str, str]
-) -> bool:
-    """Also refuses a folder that holds anything but this run."""
-    folder.refuse_other_files()
-    if not folder.holds_run():
-        return False
-    summary = folder.summary()
-    if not folder.config_file.exists() and not Checkpoints(folder.path).exists():
-        return False  # killed between its first two files
-    # A setting that is newer than the run has its default there.
-    defaults = {name: field.default for name, field in kind.Settings.model_fields.items()}
-    stored = identity(summary["method"], defaults | folder.config(), summary["code"])
-    wanted = identity(kind.__name__, settings.stored(), code)
-    if found := differences(stored, wanted):
-        more = f"; and {len(found) - 8} more" if len(found) > 8 else ""
+def refuse_lost_checkpoint(folder: RunFolder) -> None:
+    """Starting again from nothing would write over the curve and the score."""
+    if (
+        folder.holds_run()
+        and folder.summary()["env_steps"]
+        and not Checkpoints(folder.path).exists()
+    ):
         raise BadInput(
-            f"{folder.path} holds a different run: {'; '.join(found[:8])}{more}. "
-            "Give another out, or none to have one chosen."
+            f"{folder.path} cannot be trained on, since its checkpoint folder is gone. "
+            "Restore a copy, or give a new out to start afresh."
         )
-    return has_finished(summary, settings.steps)
 
 
-class _Driver:
-    """One invocation. It holds the folder's lock."""
+class Driver:
+    """One invocation. It holds the folder's lock, and writes nothing before `run`."""
 
     def __init__(
-        self, method: Method, folder: RunFolder, code: dict[str, str], stop: Stop, watch: Watcher
+        self,
+        method: Method,
+        folder: RunFolder,
+        identity: Identity,
+        code: Code,
+        stop: Stop,
+        watch: Watcher,
     ):
         self.method, self.settings, self.folder = method, method.settings, folder
-        self.stop, self.watch = stop, watch
+        self.identity, self.code, self.stop, self.watch = identity, code, stop, watch
+        self.report = Heartbeat(self.show_progress)
         self.checkpoints = Checkpoints(folder.path)
         self.record: dict[str, Any] = {
             "rows": 0,
@@ -97,29 +76,46 @@ class _Driver:
             state = self.checkpoints.load()
             self.record = state.pop("driver")
             method.load_state_dict(state)
-        self.rows: list[Row] = []
-        self.score: float | None = None
+        self.rows = folder.metrics_until(self.record["rows"])
+        self.score = next((row[3] for row in reversed(self.rows) if row[2] == CURVE), None)
         self.members: Members | None = None  # while they train
         if wanted := method.members():
             self.members = Members(folder, wanted)
+            for name in self.members.unfinished():
+                refuse_lost_checkpoint(self.members.folders[name])
+                self.members.folders[name].read_metrics()  # which refuses a damaged file
         self.first_step = self.saved_step = self.steps_done()
-        kind = type(method)
-        self.about = {"format": FORMAT, "notebook": kind.notebook, "method": kind.__name__}
-        self.made_with = {"code": code, **provenance(method.device)}
+        self.planned_steps = self.first_plan()
+        self.made_with = provenance(method.device)
+
+    def first_plan(self) -> int | None:
+        """The steps for which the run's schedules were laid out, if it may have any."""
+        if not self.settings.has_schedule() and "method" not in self.identity.code:
+            return None
+        begun = self.checkpoints.exists()
+        return (self.folder.planned_steps() if begun else None) or self.settings.steps
 
     def run(self) -> None:
         self.began = self.saved_at = time.monotonic()
         self.earlier_seconds = self.record["seconds"]
-        config = self.settings.stored() | {"steps": max(self.settings.steps, self.first_step)}
+        done = min(self.first_step, self.identity.config["steps"])  # it may have passed those
+        config = self.settings.stored() | {"steps": max(self.settings.steps, done)}
+        if self.planned_steps not in (None, config["steps"]):
+            warnings.warn(
+                f"{self.folder.path} was planned for {self.planned_steps:,} steps, and keeps the "
+                f"schedule of that plan. It will not be the run that steps = {config['steps']:,} "
+                "makes from the start. For that one, give a new out.",
+                stacklevel=2,
+            )
         try:
+            self.folder.report_file.unlink(missing_ok=True)  # it is about to be out of date
             self.write_summary("running")
             write_yaml(self.folder.config_file, config)
-            self.rows = self.folder.rewind_metrics(self.record["rows"])
-            self.score = next((row[3] for row in reversed(self.rows) if row[2] == CURVE), None)
-            if not self.checkpoints.exists():
+            self.folder.write_metrics(self.rows)
+            if not self.checkpoints.exists() or len(self.rows) < self.record["rows"]:
                 self.save()
             self.tracker = Tracker(self.folder.path, config)
-            with closing(self.tracker), Clock(self.record["time"]):
+            with closing(self.tracker), Clock(self.record["time"]), self.report:
                 self.tracker.log(self.rows)
                 self.loop()
         except (_Stopped, KeyboardInterrupt):
@@ -144,7 +140,7 @@ class _Driver:
                 if time.monotonic() - self.saved_at >= s.checkpoint_seconds:
                     self.save()
                 if method.env_steps // s.eval_every > self.record["curve_at"] // s.eval_every:
-                    self.add_to_curve(self.evaluate(s.curve_episodes, _CURVE_SEEDS + s.seed))
+                    self.add_to_curve(summarise(self.play(s.curve_episodes, _CURVE_SEEDS + s.seed)))
                 before = method.env_steps
                 with timed("learning"):  # a method marks what else it does
                     metrics = self.train_members(deadline) if method.members() else method.iterate()
@@ -183,8 +179,9 @@ class _Driver:
         done = solved or self.method.env_steps >= s.steps
         final = self.record["final"]
         if final is None or final["env_steps"] != self.method.env_steps:
-            score = self.evaluate(s.eval_episodes, s.seed)
-            final = {"env_steps": self.method.env_steps, "eval": score}
+            played = self.play(s.eval_episodes, s.seed)
+            score, length = summarise(played), fmean(episode.length for episode in played)
+            final = {"env_steps": self.method.env_steps, "eval": score, "length": length}
             if done:  # a run that only paused keeps the curve of an unbroken one
                 self.record["final"] = final
                 self.add_to_curve(score)
@@ -192,7 +189,7 @@ class _Driver:
         chance = random_score(self.method.spec, s)
         paused = ("interrupted", f"it reached minutes = {s.minutes or 0:g}")
         finished = ("finished", SOLVED if solved else "it did its steps")
-        self.write_summary(*(finished if done else paused), final["eval"], chance)
+        self.write_summary(*(finished if done else paused), final, chance)
         self.report()
 
     def pulse(self) -> None:
@@ -200,16 +197,15 @@ class _Driver:
         if self.stop:
             raise _Stopped
 
-    def report(self) -> None:
+    def show_progress(self, busy: float) -> None:
         steps = self.steps_done()
         speed = (steps - self.first_step) / max(time.monotonic() - self.began, 1e-9)
-        self.watch(
-            Progress(str(self.folder.path), steps, self.settings.steps, speed, self.score),
-            self.rows,
-        )
+        now = Progress(str(self.folder.path), steps, self.settings.steps, speed, self.score)
+        now.busy, now.stopping = busy, bool(busy and self.stop)
+        self.watch(now, self.rows)
 
-    def evaluate(self, episodes: int, seed: int) -> dict[str, float]:
-        return evaluate(self.method.policy, self.settings, episodes, seed, self.pulse)
+    def play(self, episodes: int, seed: int) -> list[Episode]:
+        return play(self.method.policy, self.settings, episodes, seed, self.pulse)
 
     @timed("saving")
     def add_to_curve(self, score: dict[str, float]) -> None:
@@ -253,14 +249,23 @@ class _Driver:
         self,
         status: str,
         reason: str | None = None,
-        score: dict[str, float] | None = None,
+        final: dict[str, Any] | None = None,
         chance: float | None = None,
     ) -> None:
+        if status != "running" and (found := self.identity.fingerprint):
+            # Code may fill a list only now and then, and not in the probe.
+            found.logs = sorted({*found.logs, *self.code.changed_since()})
+        about = {"format": FORMAT, "notebook": self.method.notebook, "method": self.identity.method}
         outcome = {"status": status, "stop_reason": reason, "env_steps": self.saved_step}
+        outcome["planned_steps"] = self.planned_steps
         scores = {
             "seconds": round(self.record["seconds"], 3),
             "time": {part: round(spent, 3) for part, spent in self.record["time"].items()},
-            "eval": score,
+            "eval": final and final["eval"],
+            "episode_length": final and final.get("length"),
             "random_return": chance,
         }
-        write_json(self.folder.summary_file, self.about | outcome | scores | self.made_with)
+        write_json(
+            self.folder.summary_file,
+            about | outcome | scores | self.made_with | self.identity.for_summary(),
+        )

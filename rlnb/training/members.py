@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -17,13 +18,16 @@ import cloudpickle
 import torch
 
 from rlnb.method import Plan
-from rlnb.runs.errors import BadInput, RunFailed
+from rlnb.runs.children import become_child, kill_family, start_child
+from rlnb.runs.errors import BadInput, OtherCode, RunFailed
+from rlnb.runs.fingerprint import Fingerprint
 from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.stop import Stop
-from rlnb.training.identity import code_of
+from rlnb.training.probe import Code
 
 PATIENCE = 60  # seconds for which a killed parent's member may still be saving
+OTHER_CODE = 3  # the exit code of a process that did not get its parent's code
 
 
 class _Asked(Stop):
@@ -33,15 +37,14 @@ class _Asked(Stop):
         return self
 
 
-def _train(
-    member: Plan, code: dict[str, str], halt: Callable[[], bool], note: Callable[[int], None]
-) -> None:
-    from rlnb.training.driver import train  # which is itself a caller of this module
+def _train(member: Plan, halt: Callable[[], bool], note: Callable[[int], None]) -> None:
+    from rlnb.training.opening import train  # whose driver is itself a caller of this module
 
     threads = torch.get_num_threads()
     try:
-        with Randomness(0):
-            train(*member, _Asked(halt), lambda now, _: note(now.env_steps), PATIENCE, code)
+        with Randomness(0), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* was planned for")  # the parent has said so
+            train(*member, _Asked(halt), lambda now, _: note(now.env_steps), PATIENCE, member=True)
     finally:
         torch.set_num_threads(threads)
 
@@ -73,17 +76,21 @@ class Members:
     def train(self, jobs: int, halt: Callable[[], bool], tick: Callable[[], None]) -> None:
         """Returns when all are finished, or are saved after `halt` came true."""
         if min(jobs, len(self.unfinished())) > 1:
-            return self._side_by_side(jobs, halt, tick)
+            try:
+                return self._side_by_side(jobs, halt, tick)
+            except OtherCode as error:
+                warnings.warn(f"{error} So the members train here, in turn.", stacklevel=2)
         for name in (name for name in self.unfinished() if not halt()):
 
             def note(steps: int, name: str = name) -> None:
                 self.steps[name] = steps
                 tick()
 
-            _train(self.wanted[name], code_of(*self.wanted[name]), halt, note)
+            _train(self.wanted[name], halt, note)
 
     def _side_by_side(self, jobs: int, halt: Callable[[], bool], tick: Callable[[], None]) -> None:
         stopping = threading.Event()
+        self._processes: list[Any] = []
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 tasks = [pool.submit(self._apart, name, stopping) for name in self.unfinished()]
@@ -91,6 +98,14 @@ class Members:
                     tick()
                     if any(task.done() and task.exception() for task in tasks):
                         break
+                stopping.set()
+                while wait(tasks, 0.2).not_done:
+                    tick()
+            except KeyboardInterrupt:  # the second Ctrl-C, which waits for no member
+                for process in self._processes:
+                    if process.poll() is None:
+                        kill_family(process.pid)
+                raise
             finally:
                 stopping.set()
         for task in tasks:
@@ -99,32 +114,30 @@ class Members:
     def _apart(self, name: str, stopping: threading.Event) -> None:
         if stopping.is_set():
             return
-        process: Any = subprocess.Popen(
-            [sys.executable, "-m", "rlnb.training.members"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the parent, which passes it on
-        )
+        process = start_child(__name__, {"OMP_NUM_THREADS": "1"}, stdout=subprocess.PIPE)
+        self._processes.append(process)
         said = b""
         with process:
-            # A class from a notebook cell arrives without its source, so its hash goes with it.
-            cloudpickle.dump((self.wanted[name], code_of(*self.wanted[name])), process.stdin)
+            member = self.wanted[name]
+            cloudpickle.dump((member, Code(*member).parts()), process.stdin)
             process.stdin.flush()
             for said in process.stdout:
                 if said.strip().isdigit():
                     self.steps[name] = int(said)
                 if stopping.is_set():
                     process.stdin.close()
+        if process.returncode == OTHER_CODE:
+            raise OtherCode(said.decode().strip())
         if process.returncode:
             why = "" if said.strip().isdigit() else said.decode().strip()
             raise RunFailed(f"{name}: {why or f'its process ended with code {process.returncode}'}")
 
 
 def _serve() -> None:
+    become_child()
     news = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # an environment's own prints must not land among the news
-    (member, code), orphaned = pickle.load(sys.stdin.buffer), threading.Event()
+    (member, parts), orphaned = pickle.load(sys.stdin.buffer), threading.Event()
 
     def wait_for_parent() -> None:
         os.read(0, 1)
@@ -135,8 +148,11 @@ def _serve() -> None:
             news.write(f"{' '.join(str(what).split())}\n".encode())
 
     threading.Thread(target=wait_for_parent, daemon=True).start()
+    if other := Fingerprint(parts).edits(Fingerprint(Code(*member).parts())):
+        tell(other[0])
+        sys.exit(OTHER_CODE)
     try:
-        _train(member, code, orphaned.is_set, tell)
+        _train(member, orphaned.is_set, tell)
     except (BadInput, RunFailed) as error:
         tell(error)
         sys.exit(1)

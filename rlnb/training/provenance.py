@@ -1,5 +1,8 @@
 """What a run was made with, for its summary."""
 
+import functools
+import hashlib
+import os
 import platform
 import subprocess
 from contextlib import suppress
@@ -10,9 +13,23 @@ from typing import Any
 import psutil
 import torch
 
-_PACKAGES = ("rlnb", "torch", "numpy", "gymnasium", "dm_control", "mujoco")
+from rlnb.runs.settings import Settings
+
+_PACKAGES = ("rlnb", "torch", "numpy", "gymnasium", "dm_control", "mujoco", "vizdoom")
+LEARNING_CODE = ("envs", "method", "nn", "onpolicy", "worldmodel")  # files and folders of rlnb
 
 
+@functools.cache
+def package_mark() -> str:
+    """A hash of the files that decide what a run computes, as this process first found them."""
+    root, found = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted(root.rglob("*.py")):
+        if path.relative_to(root).parts[0].removesuffix(".py") in LEARNING_CODE:
+            found.update(path.read_bytes())
+    return found.hexdigest()[:12]
+
+
+@functools.cache
 def commit() -> str | None:
     """The package's own commit, when it runs from a checkout."""
     root = Path(__file__).parents[2]
@@ -31,6 +48,7 @@ def commit() -> str | None:
         return None
 
 
+@functools.cache
 def processor() -> str:
     with suppress(OSError, IndexError):
         return (
@@ -39,11 +57,28 @@ def processor() -> str:
     return platform.processor() or platform.machine()
 
 
-def provenance(device: torch.device) -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
+@functools.cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
+            found[package] = metadata.version(package)
+    return found
+
+
+def conditions(settings: Settings) -> dict[str, str]:
+    """Under other conditions than these, unchanged code may compute other numbers.
+
+    Uncommitted changes to a checkout are not among them: they are edits, like any other.
+    """
+    release = (commit() or package_mark()).removesuffix("+changes")
+    found = versions() | {"rlnb": release, "system": platform.system(), "processor": processor()}
+    if getattr(settings, "obs", None) == "pixels":
+        found["OpenGL"] = os.environ.get("MUJOCO_GL", "unused")
+    return found
+
+
+def provenance(device: torch.device) -> dict[str, Any]:
     hardware = {
         "system": f"{platform.system()} {platform.machine()}",
         "processor": processor(),
@@ -51,4 +86,4 @@ def provenance(device: torch.device) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
     }
-    return {"versions": versions, "commit": commit(), "hardware": hardware}
+    return {"versions": versions(), "commit": commit(), "hardware": hardware}

@@ -13,11 +13,16 @@ from rlnb.evaluate import evaluate
 from rlnb.method import Method, Policy
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
-from rlnb.runs.folder import MEMBERS, METRIC_COLUMNS, RunFolder
+from rlnb.runs.fingerprint import Fingerprint
+from rlnb.runs.folder import MEMBERS, RunFolder
+from rlnb.runs.metrics import COLUMNS
 from rlnb.runs.outcome import outcome_html, outcome_text
+from rlnb.runs.ownership import is_users
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
-from rlnb.training.identity import fingerprint
+from rlnb.training import release_1
+from rlnb.training.probe import method_inventories
+from rlnb.training.provenance import versions
 
 
 class Config(dict[str, Any]):
@@ -39,7 +44,7 @@ class Run:
 
     @property
     def metrics(self) -> pd.DataFrame:
-        return pd.DataFrame(self._folder.read_metrics(), columns=list(METRIC_COLUMNS))
+        return pd.DataFrame(self._folder.read_metrics(), columns=list(COLUMNS))
 
     @property
     def members(self) -> dict[str, "Run"]:
@@ -96,20 +101,27 @@ class Run:
     def _kind(self) -> type[Method]:
         name, code = self.summary["method"], self.summary["code"].get("method")
         kind = self._method or (None if code else method_of(self.summary["notebook"]))
-        if kind is None or kind.__name__ != name or bool(code) != bool(fingerprint(kind)):
+        if kind is None or kind.__name__ != name or bool(code) != is_users(kind):
             raise BadInput(
                 f"{self.path} was trained with the class {name}. Define or import it, and pass it: "
                 f"rlnb.load(folder, method={name})."
             )
-        if fingerprint(kind) != code:
+        if self._has_changed(kind):
             warnings.warn(f"The code of {name} has changed since this run.", stacklevel=3)
         return kind
+
+    def _has_changed(self, kind: type[Method]) -> bool:
+        if not self.summary.get("fingerprint"):
+            return release_1.fingerprint(kind) != self.summary["code"].get("method")
+        then = Fingerprint(**self.summary["fingerprint"])
+        parts = {name: found.parts for name, found in method_inventories(kind).items()}
+        return bool(then.edits(Fingerprint(parts, conditions=versions()), tuple(parts)))
 
     def __repr__(self) -> str:
         return outcome_text(self.path, self.summary)
 
     def _repr_html_(self) -> str:
-        return outcome_html(self.summary, self.config)
+        return outcome_html(self._folder, self.summary, self.config)
 
 
 def load(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlnb.runs.errors import describe
-from rlnb.runs.folder import Row
+from rlnb.runs.metrics import Row
 
 _EVENTS = ".rlnb"
 

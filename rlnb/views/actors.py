@@ -16,6 +16,7 @@ from rlnb.nn.attention import EntityAttention
 from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.onpolicy.acting import blank_memory, one_row
 from rlnb.onpolicy.networks import Batch
+from rlnb.runs.progress import number
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, Plot, line_style, note, panels, plain, steps_axis, table
 from rlnb.views.playing import aside, episode
@@ -135,7 +136,7 @@ def against_random(run: Run) -> Html:
 
     chance = play([])
     rows: list[list[object]] = [
-        [group, *(f"{found[f'return/{group}']:z,.1f}" for found in (chance, play(agents), score))]
+        [group, *(number(found[f"return/{group}"]) for found in (chance, play(agents), score))]
         for group, agents in groups.items()
     ]
     return table(["Group", "All random", "Trained, against random", "All trained"], rows)

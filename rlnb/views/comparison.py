@@ -10,11 +10,13 @@ from urllib.parse import quote
 
 import numpy as np
 
+from rlnb.analysis import statistics
+from rlnb.analysis.reading import read_runs
+from rlnb.analysis.record import Record
+from rlnb.analysis.tables import as_csv, as_latex, as_markdown
 from rlnb.runs.files import write_atomically
-from rlnb.views import statistics
 from rlnb.views.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.curves import curves
-from rlnb.views.tables import Record, as_csv, as_latex, as_markdown, read_runs
 
 ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
 MOST_PAIRS = 28
@@ -37,9 +39,9 @@ def _with_interval(estimate: float, low: float, high: float) -> str:
 class Comparison:
     """The runs of a folder, grouped by variant and task. Only finished runs have a score."""
 
-    def __init__(self, folder: str | os.PathLike[str]):
+    def __init__(self, folder: str | os.PathLike[str], vary: list[str] | None = None):
         self.folder = Path(folder).expanduser()
-        self._records = read_runs(folder)
+        self._records = read_runs(folder, vary)
         self._groups: dict[str, dict[str, list[Record]]] = {}
         for record in self._records:
             if record.status == "finished":
@@ -136,7 +138,14 @@ class Comparison:
         return table(["A", "B", "Chance that A beats B", "Verdict"], rows)
 
     def _cautions(self) -> list[str]:
-        cautions = []
+        cautions = [caution for record in self._records for caution in record.cautions]
+        if any(record.planned_steps for record in self._finished):
+            cautions.append(
+                "Some runs were extended or cut after their schedule was laid out for "
+                "planned_steps. They are not the runs that their settings make from the start."
+            )
+        if len({r.fingerprint and r.fingerprint.package for r in self._finished}) > 1:
+            cautions.append("These runs were made by more than one version of rlnb's own code.")
         if left_out := Counter(r.status for r in self._records if r.status != "finished"):
             counts = ", ".join(f"{count} {status}" for status, count in left_out.items())
             cautions.append(

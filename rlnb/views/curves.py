@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
-from rlnb.views import statistics
+from rlnb.analysis import statistics
+from rlnb.analysis.record import Record
 from rlnb.views.canvas import GREY, Plot, line_style, panels, plain, steps_axis
-from rlnb.views.tables import Record
 
 FEWEST_FOR_A_BAND = 3  # with two seeds, it would fill the panel
 
@@ -63,7 +63,7 @@ def _draw_variant(ax: Any, runs: list[Record], against: str, style: dict[str, st
         ax.plot(
             points, curves.mean(0), linewidth=2, marker="o" if len(points) == 1 else None, **style
         )
-        if len(curves) >= FEWEST_FOR_A_BAND:
+        if len(curves) >= FEWEST_FOR_A_BAND and len(points) > 1:
             low, high = statistics.band(curves)
             outline = [*zip(points, low, strict=True), *zip(points[::-1], high[::-1], strict=True)]
             # As a bare artist, a wide band does not stretch the axes away from the curves.

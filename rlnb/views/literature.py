@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rlnb.runs.progress import number
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note, table
 
@@ -47,7 +48,7 @@ def published(run: Run) -> Html:
     rows = published_scores(summary["method"], config.env, observed(config))
     if not rows:
         return note(f"rlnb lists no published score for {config.env}.")
-    score = f"{summary['eval']['return_mean']:.0f}" if summary["eval"] else "none yet"
+    score = number(summary["eval"]["return_mean"]) if summary["eval"] else "none yet"
     ours = [
         summary["method"],
         observed(config),

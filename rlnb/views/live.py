@@ -6,7 +6,7 @@ from html import escape
 
 from IPython.display import HTML, DisplayHandle
 
-from rlnb.runs.folder import Row
+from rlnb.runs.metrics import Row
 from rlnb.runs.progress import Progress
 from rlnb.views.plots import curve_of
 from rlnb.views.terminal import Display

@@ -17,6 +17,7 @@ from PIL import Image
 from rlnb.envs.base import CannotRender
 from rlnb.evaluate import RandomPolicy
 from rlnb.method import Policy
+from rlnb.runs.progress import number
 from rlnb.training.run import Run
 from rlnb.views.canvas import Html, note
 from rlnb.views.playing import episode, open_env
@@ -77,7 +78,7 @@ def video(run: Run, decisions: int = 250) -> Html:
         for t in range(max(len(left), len(right)))
     ]
     who = "team" if len(method.spec.agents) > 1 else "agent"
-    caption = f"Left: random actions earn {chance:z,.0f} in this clip. "
-    caption += f"Right: the {who} earns {ours:z,.0f}."
+    caption = f"Left: random actions earn {number(chance)} in this clip. "
+    caption += f"Right: the {who} earns {number(ours)}."
     rate = max(12, min(30, 100 / run.config.action_repeat))
     return movie(frames, rate if len(frames) > 60 else 6, caption)

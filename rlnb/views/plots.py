@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from rlnb.runs.folder import Row, RunFolder
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.metrics import Row
 from rlnb.runs.progress import CURVE
 from rlnb.runs.settings import Settings
 from rlnb.views.canvas import (
@@ -77,11 +78,13 @@ def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
 
 def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
     """Add the folder's other runs on the same task. `names` has a metric for each panel."""
-    from rlnb.views.tables import read_runs
+    from rlnb.analysis.reading import read_runs
 
+    task = [run.config.get(name) for name in ("env", "env_args", "time_limit")]
     styles: dict[str, dict[str, Any]] = {}
     for other in read_runs(folder):
-        if other.task == run.config.env and other.curve and not other.path.samefile(run.path):
+        theirs = [other.config.get(name) for name in ("env", "env_args", "time_limit")]
+        if theirs == task and other.curve and not other.path.samefile(run.path):
             label = None if other.variant in styles else plain(other.variant)
             style = styles.setdefault(other.variant, line_style(1 + len(styles)))
             rows = RunFolder(other.path).read_metrics()

@@ -15,7 +15,7 @@ from rlnb.onpolicy.basins import chance_of_stag, reaches_stag, slope
 from rlnb.onpolicy.partners import policy_of
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.folder import RunFolder
-from rlnb.runs.progress import CURVE
+from rlnb.runs.progress import CURVE, number
 from rlnb.training.run import Run
 from rlnb.views.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain, steps_axis, table
 from rlnb.views.playing import VIEW_SEEDS, aside
@@ -64,7 +64,7 @@ def population(run: Run) -> Plot | Html:
     plot, (left, right) = panels("The behaviours of the population", 2, height=height)
     left.imshow(counts / counts.max(0).clip(1e-9), cmap="Blues", vmax=2, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
-        left.text(column, row, f"{count:.1f}", ha="center", va="center", fontsize=9)
+        left.text(column, row, number(count), ha="center", va="center", fontsize=9)
     kinds = [plain(name).replace("_", "\n") for name in _events(next(iter(members.values())))]
     left.set_xticks(range(len(kinds)), kinds, fontsize=8)
     names = [f"{name} ({_weights(member.config)})" for name, member in members.items()]
@@ -144,6 +144,6 @@ def with_partners(run: Run, episodes: int = 100) -> Html:
                 counts = [] if step.events is None else step.events[playing, 0].sum(0)
                 total += [step.reward[playing, 0].sum(), *counts]
                 obs, first, playing = step.obs, step.ended, playing & ~step.ended
-        rows.append([name, *(f"{value / episodes:z.1f}" for value in total)])
+        rows.append([name, *(number(value / episodes) for value in total)])
     header = ["Partner", "Return", *(name.replace("_", " ") for name in method.spec.events)]
     return table(header, rows)  # type: ignore[arg-type]

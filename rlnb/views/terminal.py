@@ -6,7 +6,7 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from rlnb.runs.folder import Row
+from rlnb.runs.metrics import Row
 from rlnb.runs.progress import Progress
 
 

@@ -1,7 +1,6 @@
 """Reading, from inside a kernel, which parameters its notebook declared and was given."""
 
 import ast
-import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,11 +9,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.settings import convert
-
-
-def shell() -> Any:
-    """The running IPython shell, if there is one."""
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def assignments(source: str) -> dict[str, ast.expr]:

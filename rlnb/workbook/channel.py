@@ -2,8 +2,13 @@
 
 import json
 import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
+
+from rlnb.workbook.history import shell
 
 VARIABLE = "RLNB_CHANNEL"
 
@@ -29,3 +34,21 @@ class Channel:
             return json.loads((self.path / f"{name}.json").read_bytes())
         except OSError:
             return None
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Each call warns anew. In a kernel a warning is one line, which `rlnb run` hears too."""
+
+    def one_line(message: Warning | str, *_: object) -> str:
+        if channel := Channel.of_this_kernel():
+            channel.send("warnings", [*(channel.read("warnings") or []), str(message)])
+        return f"Warning: {message}\n"
+
+    usual = warnings.formatwarning
+    warnings.formatwarning = one_line if shell() else usual  # type: ignore[assignment]
+    try:
+        with warnings.catch_warnings():
+            yield
+    finally:
+        warnings.formatwarning = usual

@@ -5,19 +5,21 @@ import os
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder
 from rlnb.views.comparison import Comparison
-from rlnb.workbook.cells import injected_names, shell, sort_out
+from rlnb.workbook.cells import injected_names, sort_out
 from rlnb.workbook.channel import Channel
+from rlnb.workbook.history import shell
 
 
-def compare(folder: str | os.PathLike[str]) -> Comparison:
-    """Compare all the runs in a folder."""
+def compare(folder: str | os.PathLike[str], vary: list[str] | None = None) -> Comparison:
+    """Compare all the runs in a folder. `vary` names differences between their environments that
+    are the thing under study, such as "env_args.gravity". Any other makes another task."""
     if shell():
         injected, declared = injected_names(shell().user_ns["In"], ["runs"])
         if "runs" in declared:  # the comparison notebook, which refuses names as the others do
             sort_out(dict.fromkeys(injected), declared, ())
     if RunFolder(folder).holds_run():
         raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
-    comparison = Comparison(folder)
+    comparison = Comparison(folder, None if str(vary) in ("None", "null") else vary)
     if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work
         channel.send("report", str(comparison.folder.absolute() / "report.html"))
     return comparison

@@ -12,7 +12,7 @@ from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import read_yaml
 
 MAX_RUNS = 1_000
-_KEYS = ("notebook", "parameters", "grid", "variants")
+_KEYS = ("notebook", "parameters", "grid", "variants", "vary")
 _VARIANT_KEYS = ("name", "notebook", "parameters")
 
 
@@ -61,6 +61,10 @@ def _variants(sweep: dict[str, Any], path: Path) -> list[dict[str, Any]]:
         names.add(name)
         variants.append(variant | {"name": name})
     return variants
+
+
+def read_vary(path: Path) -> Any:
+    return read_yaml(path).get("vary")
 
 
 def read_sweep(path: Path) -> list[Entry]:

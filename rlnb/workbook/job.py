@@ -6,10 +6,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from rlnb.runs.children import become_child, start_child
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.stop import Stop
@@ -30,6 +32,7 @@ class Job:
     wants_gpu: bool
     modules: str  # where the notebook came from, and its own imports are
     cwd: str
+    checked: dict[str, Any] | None = None  # the code's `fingerprint`, and the time `at` that check
 
     def finished(self) -> bool:
         folder = RunFolder(self.folder)
@@ -47,32 +50,29 @@ class Job:
         )
 
 
-def run_job(job: Job, stopping: Callable[[], bool], gpu: str | None = None) -> str | None:
-    """Returns what went wrong, if anything did."""
+def run_job(job: Job, stopping: Callable[[], int], gpu: str | None = None) -> str | None:
+    """Returns what went wrong, if anything did. `stopping` counts as `Stop.count` does."""
     if job.finished() or stopping():
         return None
     limits = {
         name: str(job.threads)
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LP_NUM_THREADS")
     }
-    process: Any = subprocess.Popen(
-        [sys.executable, "-m", "rlnb.workbook.job"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        cwd=job.cwd,
-        env=os.environ | limits | ({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
-        start_new_session=True,  # Ctrl-C is for the sweep, which passes it on
-    )
+    limits |= {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "bufsize": 0}
+    process = start_child("rlnb.workbook.job", limits, cwd=job.cwd, **streams)
     said: list[bytes] = []
     reader = threading.Thread(target=lambda: said.append(process.stderr.read()), daemon=True)
     with process:
         reader.start()
-        process.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
-        process.stdin.flush()
+        told = 0
+        with suppress(OSError):  # it has ended already, and says why
+            process.stdin.write(json.dumps(asdict(job)).encode() + b"\n")
         while process.poll() is None:
-            if stopping():
-                process.stdin.close()
+            if stopping() > told:
+                told += 1
+                with suppress(OSError):
+                    process.stdin.write(b"\n")
             reader.join(0.2)
         reader.join(5)
     if process.returncode == 0 or stopping():
@@ -82,18 +82,23 @@ def run_job(job: Job, stopping: Callable[[], bool], gpu: str | None = None) -> s
 
 
 def _serve() -> None:
+    """After the job, each line of input is a request to stop. So is the end of input."""
+    become_child()
     from rlnb.workbook.launch import launch
 
-    job, orphaned = Job(**json.loads(sys.stdin.readline())), threading.Event()
+    with open(0, "rb", buffering=0, closefd=False) as orders:
+        job, requests = Job(**json.loads(orders.readline())), []
 
-    def wait_for_parent() -> None:
-        os.read(0, 1)
-        orphaned.set()
+    def listen() -> None:
+        while os.read(0, 1):
+            requests.append(1)
+        requests[:1] = [1]
 
-    threading.Thread(target=wait_for_parent, daemon=True).start()
-    parameters, stop = job.parameters | {"out": job.folder}, Stop(orphaned.is_set)
+    threading.Thread(target=listen, daemon=True).start()
+    parameters, stop = job.parameters | {"out": job.folder}, Stop(requests.__len__)
+    messages = {"patience": PATIENCE, "sweep": job.checked}
     try:
-        launch(Path(job.notebook), parameters, stop, modules=Path(job.modules), patience=PATIENCE)
+        launch(Path(job.notebook), parameters, stop, Path(job.modules), messages)
     except (BadInput, RunFailed) as error:
         sys.exit(" ".join(str(error).split()))
     except KeyboardInterrupt:

@@ -14,13 +14,13 @@ from typing import Any
 
 import nbformat
 import papermill
-import psutil
 import zmq
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbformat import NotebookNode
 from papermill.translators import PythonTranslator
 
+from rlnb.runs.children import kill_family
 from rlnb.runs.errors import BadInput
 from rlnb.workbook.channel import VARIABLE, Channel
 
@@ -118,9 +118,9 @@ class Execution(threading.Thread):
                     self._kill()
 
     def _kill(self) -> None:
-        with suppress(AttributeError, psutil.Error):  # not started yet, or gone already
+        with suppress(AttributeError):  # it has not started yet
             if self.manager.provisioner.process.returncode is None:
-                psutil.Process(self.manager.provisioner.process.pid).kill()
+                kill_family(self.manager.provisioner.process.pid)
 
     def _manager_class(self) -> type[AsyncKernelManager]:
         execution, folder = self, self.channel.path

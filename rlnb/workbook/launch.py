@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import nbformat
+
 from rlnb.catalogue import find_notebook
 from rlnb.runs.errors import BadInput, RunFailed, describe
 from rlnb.runs.files import write_atomically
@@ -48,13 +50,15 @@ def launch(
     parameters: Mapping[str, Any],
     stop: Stop | None = None,
     modules: Path | None = None,
-    patience: float = 5,
+    messages: Mapping[str, Any] = {},
 ) -> Path:
-    """Returns the report. `modules` is where the notebook's own imports are, if not beside it."""
+    """Returns the report. `modules` is where the notebook's own imports are, if not beside it.
+    `messages` go to the kernel through its channel."""
     notebook = with_parameters(read_notebook(path), parameters)
     stop = Stop() if stop is None else stop
     with private_channel() as channel, stop, closing(terminal_display(sys.stdout)) as display:
-        channel.send("patience", patience)
+        for name, message in messages.items():
+            channel.send(name, message)
         execution = Execution(notebook, channel, modules or path.parent)
         warned: list[str] = []
 
@@ -90,10 +94,13 @@ def _store(folder: RunFolder, execution: Execution) -> Path:
     try:
         summary = folder.summary()
         with folder.locked():
-            with suppress(BadInput):  # a kernel that died early may have left no whole notebook
-                read_notebook(execution.executed_file)
-                write_atomically(folder.notebook_file, execution.executed_file.read_bytes())
-            report_run(folder, summary)
+            # Training removes a report. If it is there, a broken showing must not replace it.
+            if not (execution.error and folder.report_file.exists()):
+                with suppress(BadInput):  # a kernel that died early may have left no whole notebook
+                    executed = read_notebook(execution.executed_file)
+                    executed.metadata["rlnb"] = {"env_steps": summary["env_steps"]}
+                    write_atomically(folder.notebook_file, nbformat.writes(executed))
+                report_run(folder, summary)
     except OSError as error:
         raise_fault(execution)
         raise RunFailed(f"Cannot write the report in {folder.path}: {error.strerror}.") from None

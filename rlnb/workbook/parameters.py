@@ -2,14 +2,21 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from rlnb.method import Method
 from rlnb.runs.errors import BadInput
+from rlnb.runs.fingerprint import Fingerprint
 from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name
-from rlnb.training.identity import identity_of
-from rlnb.workbook.cells import assignments, injected_names, shell, sort_out
-from rlnb.workbook.channel import Channel
+from rlnb.training.identity import Request
+from rlnb.workbook import history, slips
+from rlnb.workbook.cells import assignments, injected_names, sort_out
+from rlnb.workbook.channel import Channel, plain_warnings
+from rlnb.workbook.claims import Claims
+from rlnb.workbook.history import shell
+
+_latest: slips.Configured | None = None
 
 
 class Checked(Exception):
@@ -32,6 +39,7 @@ def _resolve(
 def configure(method: type[Method], /, **values: Any) -> Any:
     """The settings for `method`. Later wins: its preset, the notebook's variables that are named
     like settings, `values`, and the parameters given to `rlnb run` or papermill."""
+    global _latest
     if shell() is None:
         return method.Settings.resolve(**values)
     variables, names = shell().user_ns, method.Settings.model_fields
@@ -39,13 +47,33 @@ def configure(method: type[Method], /, **values: Any) -> Any:
     given, own = sort_out({name: variables[name] for name in injected}, declared, names)
     variables |= own
     if folder := variables.get("compare_with"):  # drawn after training, so checked before
-        from rlnb.views.tables import read_runs
+        from rlnb.analysis.reading import read_runs
 
         read_runs(folder)
-    base = {name: variables[name] for name in names if name in variables} | values
+    with plain_warnings():
+        slips.check_names(names, injected)
+    _latest = slips.Configured(len(history.sources()), _named_like_settings(method), set(values))
+    base = _latest.variables | values
     if (channel := Channel.of_this_kernel()) and (entries := channel.read("entries")):
         _check_entries(method, base, entries, variables, channel)
     return _resolve(method, base, given, variables)
+
+
+def _named_like_settings(method: type[Method]) -> dict[str, Any]:
+    variables, names = (
+        shell().user_ns,
+        method.Settings.model_fields.keys() - history.deleted_names(),
+    )
+    return {name: variables[name] for name in names if name in variables}
+
+
+def check_notebook(method: type[Method], settings: Settings) -> None:
+    """Before training: is this still what the notebook's cells say?"""
+    if shell() and _latest and history.parameter_cells()[-1:] >= [_latest.cells]:
+        slips.check_names(method.Settings.model_fields, ())
+        _latest.check_still_true(_named_like_settings(method))
+    if shell():
+        slips.check_definitions(method, settings.env)
 
 
 def _check_entries(
@@ -57,6 +85,7 @@ def _check_entries(
 ) -> None:
     """Check every run of a sweep in this one kernel, and say which run each of them is."""
     declared, results, tasks = assignments(entries["cell"]), [], set()
+    claims, probed = Claims(Path(entries["folder"])), dict[str, Fingerprint]()
     for place, parameters in entries["runs"]:
         try:
             given, own = sort_out(parameters, declared, method.Settings.model_fields)
@@ -67,9 +96,7 @@ def _check_entries(
             if task not in tasks:
                 tasks.add(task)
                 method(settings).close()
-            results.append(
-                {"identity": identity_of(method, settings) | own, "config": settings.stored() | own}
-            )
+            results.append(claims.check(Request(method, settings, probed=probed), own))
         except BadInput as error:
             raise BadInput(f"{place}: {error}") from None
     channel.send("checked", results)

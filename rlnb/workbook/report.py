@@ -18,6 +18,7 @@ from pygments.lexers import PythonLexer
 from rlnb.runs.files import write_atomically
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.outcome import outcome_html
+from rlnb.views.canvas import note
 from rlnb.views.plots import curve_of
 from rlnb.workbook.kernel import read_notebook
 
@@ -112,9 +113,26 @@ def report_notebook(notebook: NotebookNode, path: Path) -> Path:
     return _write(path, path.stem, f"{outcome or ''}{body}")
 
 
+def _stored_cells(folder: RunFolder, summary: Mapping[str, Any]) -> str:
+    """The run's notebook, unless the run has been trained on since that was executed."""
+    notebook = read_notebook(folder.notebook_file)
+    body, steps = _cells(notebook), summary["env_steps"]
+    if "rlnb" in notebook.metadata:
+        stale = notebook.metadata.rlnb.get("env_steps") != steps and 'class="output"' in body
+    else:  # format 1 says so only on its result card
+        cards = BeautifulSoup(body, "html.parser").find_all("div", class_="outcome")
+        stale = bool(cards) and not any(f" {steps:,} steps" in card.text for card in cards)
+    if stale:
+        return note(
+            "The run has been trained on since its notebook was executed, so the notebook is left "
+            f"out. `rlnb resume {folder.path}` executes it again."
+        ).html
+    return body
+
+
 def report_run(folder: RunFolder, summary: Mapping[str, Any] | None = None) -> Path:
     summary, config = summary or folder.summary(), folder.config()
-    body = _cells(read_notebook(folder.notebook_file)) if folder.notebook_file.exists() else ""
+    body = _stored_cells(folder, summary) if folder.notebook_file.exists() else ""
     if summary["status"] != "finished" or 'class="outcome"' not in body:
         body = curve_of(folder.read_metrics(), summary["random_return"]).html() + body
     rows = "".join(
@@ -126,4 +144,4 @@ def report_run(folder: RunFolder, summary: Mapping[str, Any] | None = None) -> P
         f"{escape(', '.join(f'{k} {v}' for k, v in made.items() if v))}</footer>"
     )
     title = f"{summary['method']} on {config['env']}"
-    return _write(folder.report_file, title, outcome_html(summary, config) + body + footer)
+    return _write(folder.report_file, title, outcome_html(folder, summary, config) + body + footer)

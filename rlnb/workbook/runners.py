@@ -22,6 +22,7 @@ from rlnb.workbook.job import Job, run_job
 
 Tick = Callable[[], None]
 WORKER_WAIT = 600  # seconds; under Slurm, workers wait in a queue first
+LAST_WAIT = 5  # seconds in which workers can see a second Ctrl-C
 
 
 def usable_cores() -> int:
@@ -56,7 +57,7 @@ def run_here(jobs: list[Job], at_once: int, stop: Stop, tick: Tick) -> list[str 
         try:
             # A job that names its own GPU needs to see them all.
             named = ":" in str(job.parameters.get("device"))
-            return run_job(job, stop.__bool__, None if named else gpu)
+            return run_job(job, stop.count, None if named else gpu)
         finally:
             places.put(gpu)
 
@@ -78,9 +79,17 @@ def _on_worker(job: Job, alive: str) -> str | None:
     from distributed import Status, get_worker
 
     worker = get_worker()
-    # Dask cannot stop a task that has started, so each one watches a file and its own worker.
+    # Dask cannot stop a task that has started, so each one watches its own worker, and a file
+    # with a byte for each request to stop.
     closing = (Status.closing, Status.closed)
-    return run_job(job, lambda: not os.path.exists(alive) or worker.status in closing)
+
+    def stopping() -> int:
+        try:
+            return max(os.path.getsize(alive), worker.status in closing)
+        except OSError:
+            return 1
+
+    return run_job(job, stopping)
 
 
 def _sees(path: str) -> bool:
@@ -128,12 +137,15 @@ def run_on_cluster(
     alive = folder.absolute() / f".sweeping-{uuid.uuid4().hex[:8]}"
     alive.touch()
 
+    insisted_at: list[float] = []
+
     def watch() -> None:
         tick()
-        if stop:
-            alive.unlink(missing_ok=True)
-        if stop.count() > 1:  # with no worker left, nothing would ever answer
-            raise KeyboardInterrupt
+        os.truncate(alive, stop.count())
+        if stop.count() > 1:
+            insisted_at.append(time.monotonic())
+            if insisted_at[-1] > insisted_at[0] + LAST_WAIT:  # no worker may be left to answer
+                raise KeyboardInterrupt
 
     try:
         for worker, seen in client.run(_sees, str(alive), on_error="return").items():

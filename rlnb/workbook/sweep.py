@@ -3,33 +3,34 @@
 import json
 import sys
 import time
+import warnings
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
 
 import nbformat
 from filelock import FileLock
 from nbformat import NotebookNode
 from tqdm import tqdm
 
+from rlnb.analysis.grouping import check_vary
+from rlnb.analysis.reading import read_runs
 from rlnb.catalogue import find_notebook
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.files import digest, slug, write_atomically
 from rlnb.runs.folder import RunFolder, has_finished
-from rlnb.runs.manifest import MANIFEST, read_manifest, write_manifest
+from rlnb.runs.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from rlnb.runs.stop import Stop
 from rlnb.workbook import runners
-from rlnb.workbook.grid import Entry, read_sweep
+from rlnb.workbook.grid import Entry, read_sweep, read_vary
 from rlnb.workbook.job import Job
 from rlnb.workbook.kernel import Execution, private_channel, read_notebook, tagged, with_parameters
 from rlnb.workbook.launch import launch, raise_fault
-
-Checked = dict[str, Any]  # a run's `identity` and its `config`
+from rlnb.workbook.placing import Checked, Place, place_runs
 
 
 def _check(
-    path: Path, source: Path, notebook: NotebookNode, entries: list[Entry], stop: Stop
+    path: Path, source: Path, notebook: NotebookNode, entries: list[Entry], folder: Path, stop: Stop
 ) -> list[Checked]:
     """Run the notebook as far as its `configure`, which then checks all of `entries`."""
     if not any("configure(" in cell.source for cell in notebook.cells if cell.cell_type == "code"):
@@ -37,7 +38,8 @@ def _check(
     cell = "\n".join(cell.source for cell in tagged(notebook, "parameters"))
     runs = [(f"{path}, run ({entry.label()})", entry.parameters) for entry in entries]
     with private_channel() as channel:
-        channel.send("entries", json.loads(json.dumps({"cell": cell, "runs": runs}, default=str)))
+        message = {"cell": cell, "runs": runs, "folder": folder.absolute()}
+        channel.send("entries", json.loads(json.dumps(message, default=str)))
         execution = Execution(notebook, channel, source.parent)
         execution.watch(lambda: None, stop.count)
         if stop:
@@ -46,25 +48,6 @@ def _check(
             raise_fault(execution)
             raise BadInput(f"{path}: {source} ran to its end without calling rlnb.configure.")
     return checked
-
-
-def _folder_names(
-    path: Path, entries: list[Entry], checked: list[Checked], runs: Path
-) -> list[str]:
-    """A run keeps its folder however the grid around it changes, and when `steps` is raised."""
-    marks = [digest(run["identity"])[:10] for run in checked]
-    shared = Counter(marks)
-    existing = {found.name.rpartition("-")[2]: found.name for found in runs.glob("*-*")}
-    names: dict[str, str] = {}
-    for entry, run, mark in zip(entries, checked, marks, strict=True):
-        if shared[mark] > 1:  # one run at several lengths, say
-            mark = digest([run["identity"], run["config"]])[:10]
-        if mark in names:
-            raise BadInput(
-                f"{path}: run ({entry.label()}) is the same as an earlier one. Remove it."
-            )
-        names[mark] = existing.get(mark, f"{slug(entry.label(), 60)}-{mark}")
-    return list(names.values())
 
 
 def _refuse_other_files(folder: Path) -> None:
@@ -128,8 +111,9 @@ def run_sweep(
     cluster: str | None = None,
     index: int | None = None,
     dry_run: bool = False,
+    afresh: bool = False,
 ) -> Path:
-    """Returns the sweep's folder."""
+    """Returns the sweep's folder. With `afresh`, only runs that it would make today are kept."""
     entries, folder = read_sweep(path), out or Path("outputs") / slug(path.stem)
     if at_once < 1:
         raise BadInput(f"--jobs {at_once} is not valid. It takes a whole number ≥ 1.")
@@ -141,32 +125,31 @@ def run_sweep(
         stop = stack.enter_context(Stop())
         sources = dict.fromkeys(entry.notebook for entry in entries)
         notebooks = {source: _read(source, folder, index is not None) for source in sources}
-        found = {
-            source: iter(
-                _check(path, source, notebook, [e for e in entries if e.notebook == source], stop)
-            )
-            for source, notebook in notebooks.items()
-        }
+        began, found = time.time(), {}
+        for source, notebook in notebooks.items():
+            own = [entry for entry in entries if entry.notebook == source]
+            found[source] = iter(_check(path, source, notebook, own, folder, stop))
         checked = [next(found[entry.notebook]) for entry in entries]
-        names = _folder_names(path, entries, checked, folder / "runs")
+        vary = check_vary(read_vary(path), (r["claim"]["config"]["env_args"] for r in checked))
+        places = place_runs(path, entries, checked, folder / "runs", afresh)
+        _tell_notes(places)
         copies = {
             source: _copy_name(folder, source, notebook) for source, notebook in notebooks.items()
         }
         jobs = [
-            _job(e, run, copies[e.notebook], folder / "runs" / name)
-            for e, run, name in zip(entries, checked, names, strict=True)
+            _job(e, run, place, copies[e.notebook], folder, began)
+            for e, run, place in zip(entries, checked, places, strict=True)
         ]
         if dry_run:
             for number, (entry, job) in enumerate(zip(entries, jobs, strict=True)):
                 print(f"{number:4}  {'finished' if job.finished() else 'to run':9}{entry.label()}")
             return folder
-        _lay_out(
-            folder,
-            entries,
-            checked,
-            names,
-            {copies[s]: notebook for s, notebook in notebooks.items()},
-        )
+        manifest = _manifest(folder, entries, checked, places, vary)
+        _lay_out(folder, manifest, {copies[s]: notebook for s, notebook in notebooks.items()})
+        if not all(job.finished() for job in jobs):  # they are about to be out of date
+            for stale in (folder / "report.html", *folder.glob("comparison.*")):
+                if stale.suffix in (".html", ".csv", ".md", ".tex", ".pdf"):
+                    stale.unlink(missing_ok=True)
         chosen = slice(None) if index is None else slice(index, index + 1)
         with closing(_Overview(jobs[chosen])) as overview:
             if client:
@@ -206,35 +189,53 @@ def _copy_name(folder: Path, source: Path, notebook: NotebookNode) -> Path:
     return folder / "notebooks" / f"{slug(source.stem)}-{mark}.ipynb"
 
 
-def _job(entry: Entry, checked: Checked, notebook: Path, folder: Path) -> Job:
-    config = checked["config"]
+def _tell_notes(places: list[Place]) -> None:
+    """One line for each kind of note, however many runs it is about."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for place in places:
+        for note in place.notes:
+            kinds.setdefault(note.partition(":")[0], []).append((place.name, note))
+    for (name, note), *others in kinds.values():
+        more = f" So it is with {len(others)} more." if others else ""
+        warnings.warn(f"{name} {note}{more} To start afresh, add --afresh.", stacklevel=2)
+
+
+def _job(
+    entry: Entry, checked: Checked, place: Place, notebook: Path, folder: Path, checked_at: float
+) -> Job:
+    config = checked["claim"]["config"]
     return Job(
         notebook=str(notebook.absolute()),
         parameters=json.loads(json.dumps(entry.parameters, default=str)),
-        folder=str(folder.absolute()),
-        steps=config["steps"],
+        folder=str((folder / "runs" / place.name).absolute()),
+        steps=place.steps,
         threads=config["threads"],
         wants_gpu=config["device"] != "cpu",
         modules=str(entry.notebook.parent.absolute()),
         cwd=str(Path.cwd()),
+        checked={"at": checked_at, "fingerprint": checked["claim"]["fingerprint"]},
     )
 
 
-def _lay_out(
-    folder: Path,
-    entries: list[Entry],
-    checked: list[Checked],
-    names: list[str],
-    copies: dict[Path, NotebookNode],
-) -> None:
-    runs = [
-        {"folder": f"runs/{name}", "variant": entry.label(without=("seed", "env"))}
-        | {key: run["config"][key] for key in ("env", "seed")}
-        for entry, run, name in zip(entries, checked, names, strict=True)
-    ]
+def _manifest(
+    folder: Path, entries: list[Entry], checked: list[Checked], places: list[Place], vary: list[str]
+) -> Manifest:
+    earlier = read_manifest(folder)
+    manifest = Manifest([], vary, earlier.claims if earlier else {})
+    for entry, run, place in zip(entries, checked, places, strict=True):
+        manifest.runs.append(
+            {"folder": f"runs/{place.name}", "variant": entry.label(without=("seed", "env"))}
+            | {key: run["claim"]["config"][key] for key in ("env", "seed")}
+        )
+        if place.is_new:
+            manifest.claims[place.name] = run["claim"]
+    return manifest
+
+
+def _lay_out(folder: Path, manifest: Manifest, copies: dict[Path, NotebookNode]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        write_manifest(folder, runs)
+        write_manifest(folder, manifest)
         for copy, notebook in copies.items():
             copy.parent.mkdir(exist_ok=True)
             write_atomically(copy, nbformat.writes(notebook))
@@ -245,4 +246,8 @@ def _lay_out(
 def report_sweep(folder: Path) -> Path:
     """Execute the package's own comparison notebook. Nothing in `folder` is executed."""
     with FileLock(folder / f".{MANIFEST}.lock"):  # the last jobs of an array may end together
-        return launch(find_notebook("compare"), {"runs": str(folder)})
+        report = launch(find_notebook("compare"), {"runs": str(folder)})
+    for record in read_runs(folder):
+        for caution in record.cautions:
+            warnings.warn(caution, stacklevel=2)
+    return report

@@ -5,22 +5,31 @@ import gc
 import signal
 import sys
 import time
-import warnings
 from contextlib import closing, suppress
 from dataclasses import asdict
+from typing import Any
 
 from rlnb.method import Method
+from rlnb.runs.errors import BadInput
 from rlnb.runs.files import write_atomically
-from rlnb.runs.folder import Row, RunFolder
+from rlnb.runs.fingerprint import Fingerprint
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.metrics import Row
+from rlnb.runs.ownership import edited_modules
 from rlnb.runs.progress import Progress
 from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
-from rlnb.training import driver
+from rlnb.training import opening
+from rlnb.training.identity import Request
 from rlnb.training.run import Run
 from rlnb.views.live import LiveCurve
 from rlnb.views.terminal import Display, terminal_display
-from rlnb.workbook.cells import shell
-from rlnb.workbook.channel import Channel
+from rlnb.workbook.channel import Channel, plain_warnings
+from rlnb.workbook.history import is_watched
+from rlnb.workbook.orphans import time_to_save
+from rlnb.workbook.parameters import check_notebook
+
+DOUBLE_CLICK = 3  # seconds within which a second click on stop is not a second request
 
 
 def _ends_anew(now: Progress, before: Progress) -> bool:
@@ -53,24 +62,21 @@ class _ToLauncher(Display):
 
 def train(method: type[Method], settings: Settings) -> Run:
     """Train, or carry on training, or find the run already finished. Returns it, opened."""
-    channel = Channel.of_this_kernel()
+    channel, watched = Channel.of_this_kernel(), is_watched()
     if channel:  # or the report would wait while the ending kernel searches torch for garbage
         atexit.register(gc.freeze)
-    # Only a person's front end offers the kernel a keyboard; papermill does not.
-    watched = bool(getattr(getattr(shell(), "kernel", None), "_allow_stdin", False))
-    display = (
-        _ToLauncher(channel)
-        if channel
-        else LiveCurve()
-        if watched
-        else terminal_display(sys.stdout)
-    )
-    stop = Stop(lambda: bool(channel and channel.read("stop")), impatient=True)
     patience = (channel and channel.read("patience")) or 5
-    with closing(display), warnings.catch_warnings():
-        if channel:
-            _pass_warnings_on(channel)
-        folder = driver.train(method, settings, stop, display.show, patience)
+    with plain_warnings(), time_to_save() as orphaned, closing(_display(channel)) as display:
+        check_notebook(method, settings)
+        settings = _for_this_definition(method, settings)
+        if channel and (checked := channel.read("sweep")):
+            _refuse_edits_since(checked, method, settings)
+
+        def asked() -> bool:
+            return orphaned.is_set() or bool(channel and channel.read("stop"))
+
+        stop = Stop(asked, impatient=True, bounce=DOUBLE_CLICK * watched)
+        folder = opening.train(method, settings, stop, display.show, patience)
     if channel:
         channel.send("folder", str(folder.path.absolute()))
     if stop and not (watched and stop.signal == signal.SIGINT):
@@ -78,9 +84,29 @@ def train(method: type[Method], settings: Settings) -> Run:
     return Run(folder, method, None if isinstance(settings.env, str) else settings.env)
 
 
-def _pass_warnings_on(channel: Channel) -> None:
-    def show(message: Warning | str, *_: object) -> None:
-        print(f"Warning: {message}", file=sys.stderr)
-        channel.send("warnings", [*(channel.read("warnings") or []), str(message)])
+def _display(channel: Channel | None) -> Display:
+    if channel:
+        return _ToLauncher(channel)
+    return LiveCurve() if is_watched() else terminal_display(sys.stdout)
 
-    warnings.showwarning = show  # type: ignore[assignment]
+
+def _for_this_definition(method: type[Method], settings: Settings) -> Settings:
+    """A cell that defines a class again makes a new `Settings` inside it too."""
+    if isinstance(settings, method.Settings):
+        return settings
+    if type(settings).__qualname__ != method.Settings.__qualname__:
+        name = method.__name__
+        raise BadInput(f"These are not settings of {name}. Use rlnb.configure({name}).")
+    return method.Settings.resolve(**settings.given_by_name())
+
+
+def _refuse_edits_since(checked: dict[str, Any], method: type[Method], settings: Settings) -> None:
+    """A sweep's seeds have to run the same code, though each imports it at another time."""
+    request = Request(method, settings)  # which imports the environment's module
+    if files := edited_modules(checked["at"]):
+        then, now = Fingerprint(**checked["fingerprint"]), request.fingerprint(settings)
+        if then.edits(now) or then.behaves_otherwise(now):
+            raise BadInput(
+                f"{', '.join(files)} was edited after the sweep began, so this run would not match "
+                "its other seeds. Undo the edit to go on, or keep it to do all of them again."
+            )

@@ -33,6 +33,10 @@ class PlanSettings(WorldModelSettings):
                 "are picked from. Lower elites, or raise candidates."
             )
 
+    def for_probe(self) -> dict[str, Any]:
+        search = {"plan_horizon": 3, "plan_iterations": 2, "candidates": 8, "elites": 2}
+        return super().for_probe() | search
+
 
 class Round(NamedTuple):
     plans: Tensor  # [horizon, envs, candidates, A], in [-1, 1]

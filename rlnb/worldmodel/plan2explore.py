@@ -44,6 +44,12 @@ class Plan2ExploreSettings(DreamingSettings):
                 "so it cannot be larger. Lower adapt_steps, or raise steps."
             )
 
+    def has_schedule(self) -> bool:
+        return self.adapt_steps > 0
+
+    def for_probe(self) -> dict[str, Any]:
+        return super().for_probe() | {"adapt_steps": 0}
+
 
 class Plan2Explore(Dreamer):
     Settings = Plan2ExploreSettings

@@ -8,7 +8,6 @@ average their gradients before every step, and so stay equal.
 import os
 import pickle
 import socket
-import subprocess
 import sys
 import tempfile
 from datetime import timedelta
@@ -22,6 +21,7 @@ from torch import Tensor
 
 from rlnb.nn.optimiser import Optimiser
 from rlnb.runs import randomness
+from rlnb.runs.children import become_child, start_child
 from rlnb.runs.errors import RunFailed
 from rlnb.worldmodel.replay import Rows
 
@@ -51,12 +51,7 @@ class Replicas:
         s, meeting = method.settings, Path(self.folder.name, "meeting").as_uri()
         self.processes: list[Any] = []
         for rank, device in enumerate(s.devices[1:], 1):
-            process = subprocess.Popen(
-                [sys.executable, "-m", __name__],
-                stdin=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # Ctrl-C is for the run, whose end closes the pipe
-            )
+            process = start_child(__name__)
             self.processes.append(process)
             self._send(process, (type(method), s, device, method.spec, meeting, rank))
         _join(method, meeting, 0, len(s.devices))
@@ -95,6 +90,7 @@ class Replicas:
 
 
 def _serve() -> None:
+    become_child()
     kind, settings, device, spec, meeting, rank = pickle.load(sys.stdin.buffer)
     torch.set_num_threads(settings.threads)
     torch.backends.cudnn.deterministic = True

@@ -144,3 +144,12 @@ class WorldModelSettings(Settings):
                 f"replay_rows = {self.replay_rows} cannot hold one sequence from each "
                 f"environment. Raise it to at least {self.sequence * self.envs}."
             )
+
+    def borrowed_runs(self) -> list[str]:
+        return [folder for folder in (self.model_from, self.replay_from) if folder]
+
+    def for_probe(self) -> dict[str, Any]:
+        collecting = {"envs": 1, "seed_steps": 0, "collect_steps": 6 * self.action_repeat}
+        learning = {"updates": 2, "batch": 2, "sequence": 6}
+        learning |= {"overshooting": min(self.overshooting, 5)}
+        return super().for_probe() | collecting | learning | {"model_from": "", "replay_from": ""}

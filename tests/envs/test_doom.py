@@ -16,7 +16,7 @@ import rlnb
 from rlnb.envs import engine
 from rlnb.envs.doom import _WATCHED, Doom, Events
 from rlnb.onpolicy.blind import best_blind, habits
-from rlnb.training.identity import default_folder
+from rlnb.training.identity import Request
 
 
 def play(env, seed, actions):
@@ -126,7 +126,7 @@ def own_scenario(text="", folder="my maps"):
 
 def test_ones_own_scenario_plays_however_it_was_saved_and_an_edit_is_a_new_run():
     def folder():
-        return default_folder(rlnb.A2C, tiny(rlnb.A2C, env=name))
+        return Request(rlnb.A2C, tiny(rlnb.A2C, env=name), member=True).default_folder().path
 
     name, file = own_scenario(), Path("my maps/my.cfg")
     clean = folder()

@@ -10,7 +10,7 @@ from mpe2 import simple_adversary_v3, simple_spread_v4, simple_tag_v4
 import rlnb
 from rlnb.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
-from rlnb.training.identity import default_folder
+from rlnb.training.identity import Request
 
 COPY, CREW, RECALL = "gym:toys:Copy-v0", "pz:toys", "gym:toys:Recall-v0"
 ZOMBIES = "pz:pettingzoo.butterfly.knights_archers_zombies_v11"
@@ -150,7 +150,9 @@ def test_a_pettingzoo_object_trains_and_is_told_from_any_other():
     others = [simple_adversary_v3.parallel_env(max_cycles=6), toys.Crew(), toys.Crew(pay=2)]
     others += [simple_adversary_v3.parallel_env, simple_tag_v4.parallel_env, toys.Crew]
     others += [simple_adversary_v3.parallel_env(max_cycles=5)]
-    folders = [default_folder(rlnb.MAPPO, tiny(rlnb.MAPPO, env=env)) for env in others]
+    folders = [
+        Request(rlnb.MAPPO, tiny(rlnb.MAPPO, env=env)).default_folder().path for env in others
+    ]
     assert len(set(folders)) == 7 and folders[-1].name == run.path.name
 
 

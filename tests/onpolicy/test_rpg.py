@@ -12,7 +12,7 @@ import rlnb
 from rlnb import views
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.stop import Stop
-from rlnb.training import driver
+from rlnb.training import opening
 
 GAME = {"env": "game:stag_hunt", "steps": 280, "warmup_share": 0.2, "eval_every": 70}
 STAG, HARE = [1, 1, 0, 0], [0, 0, 1, 1]
@@ -45,7 +45,7 @@ def test_the_adaptive_agent_finds_out_who_it_plays_with():
 def stopped_at(goal, **changes):
     reached = [0]
     stop = Stop(lambda: reached[-1] >= goal)
-    driver.train(
+    opening.train(
         rlnb.RPG, tiny(rlnb.RPG, **changes), stop, lambda at, _: reached.append(at.env_steps)
     )
     return rlnb.load(changes["out"])

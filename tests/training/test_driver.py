@@ -15,6 +15,7 @@ import rlnb
 from rlnb import views
 from rlnb.envs import dmc
 from rlnb.runs.folder import RunFolder
+from rlnb.training.driver import Driver
 
 VARIANTS = [(name, {}) for name in METHODS] + [
     ("Dreamer", {"env": toys.Choose, "critics": 2, "envs": 3, "warmup": 5, "replay_rows": 40}),
@@ -25,16 +26,16 @@ VARIANTS = [(name, {}) for name in METHODS] + [
 ]
 
 
-def signal_at(monkeypatch, kind, step, number=signal.SIGINT):
-    iterate = kind.iterate
+def signal_after(monkeypatch, step, number=signal.SIGINT):
+    log = Driver.log
 
-    def interrupted(self):
-        if self.env_steps >= step:
-            monkeypatch.setattr(kind, "iterate", iterate)
+    def interrupted(self, metrics):
+        if self.method.env_steps > step:
+            monkeypatch.setattr(Driver, "log", log)
             os.kill(os.getpid(), number)
-        return iterate(self)
+        return log(self, metrics)
 
-    monkeypatch.setattr(kind, "iterate", interrupted)
+    monkeypatch.setattr(Driver, "log", interrupted)
 
 
 @pytest.mark.parametrize("name, changes", VARIANTS)
@@ -42,7 +43,7 @@ def test_runs_repeat_and_resume_bit_for_bit(name, changes, monkeypatch):
     kind, changes = getattr(rlnb, name), changes | {"steps": 90, "collect_steps": 15}
     train(kind, out="whole", **changes)
     for step, number in ((0, signal.SIGINT), (30, signal.SIGTERM), (60, signal.SIGINT)):
-        signal_at(monkeypatch, kind, step, number)
+        signal_after(monkeypatch, step, number)
         with pytest.raises(KeyboardInterrupt):
             train(kind, out="broken", **changes)
         summary = rlnb.load("broken").summary
@@ -91,7 +92,9 @@ def test_the_same_run_is_shown_and_a_changed_one_is_new():
     before = {
         path: path.stat().st_mtime_ns for path in run.path.glob("*.*") if path.name != ".lock"
     }
-    assert train(steps=40, threads=2, minutes=5).summary == run.summary
+    assert train(threads=2, minutes=5).summary == run.summary
+    with pytest.warns(UserWarning, match="already done 60 steps, more than the 40 asked for"):
+        assert train(steps=40).summary == run.summary
     assert before == {path: path.stat().st_mtime_ns for path in before}
     assert train(horizon=3).path != run.path
 
@@ -154,7 +157,7 @@ def test_a_loss_that_is_not_finite_fails_the_run():
 @pytest.mark.parametrize("writes", [0, 1, 2, 3, 4, 5, 6, 7])
 def test_a_full_disk_keeps_the_last_good_checkpoint(writes, monkeypatch):
     options = {"checkpoint_seconds": 0, "steps": 80}
-    signal_at(monkeypatch, rlnb.Dreamer, 20)
+    signal_after(monkeypatch, 20)
     with pytest.raises(KeyboardInterrupt):
         train(out="run", **options)
     left = iter(range(writes + 3))

@@ -6,7 +6,7 @@ import pytest
 from helpers import result_of, train
 
 import rlnb
-from rlnb.training.identity import fingerprint
+from rlnb.runs.inventory import Inventory
 
 SOURCE = '''
 import types
@@ -82,7 +82,8 @@ def test_own_settings_metrics_and_modules_are_checked_logged_and_resumed():
     ],
 )
 def test_a_run_is_its_code_with_all_that_it_calls(edit, same):
-    assert (fingerprint(module().Mine) == fingerprint(module(*edit).Mine)) == same
+    before, after = (Inventory({"method": found.Mine}) for found in (module(), module(*edit)))
+    assert (before.parts == after.parts) == same
 
 
 def test_an_edited_environment_is_a_new_run():

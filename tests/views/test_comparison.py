@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import rlnb
 from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.manifest import Manifest, write_manifest
 
 
 def store(score, seed, status="finished", steps=100, env="A", code=None, chance=0, **settings):
@@ -17,7 +19,7 @@ def store(score, seed, status="finished", steps=100, env="A", code=None, chance=
     scores = {"eval": {"return_mean": score}, "random_return": chance}
     about = {"format": 1, "method": "Dreamer", "code": {"method": code} if code else {}}
     write_json(folder.summary_file, about | outcome | scores)
-    folder.rewind_metrics(0)
+    folder.write_metrics([])
     folder.append_metrics([(steps // 2, 0.5, "eval/return", 0), (steps, 1, "eval/return", score)])
     folder.report_file.touch()
 
@@ -41,6 +43,13 @@ def test_a_winner_takes_enough_seeds_and_a_clear_gap(seeds, gap, verdict):
     comparison = two_variants(seeds, gap)
     assert verdict in comparison.chances().text
     assert ("No winner can be named" in comparison._repr_html_()) != ("better" in verdict)
+
+
+def test_curves_that_never_overlap_in_time_are_still_drawn():
+    for seed in range(3):
+        store(1, seed)
+        RunFolder(f"runs/{seed} #").write_metrics([(100, seed, "eval/return", 1)])
+    assert len(rlnb.compare("runs").curves("time").axes[0].lines) > 3
 
 
 def test_unequal_steps_are_never_compared_in_silence():
@@ -95,6 +104,70 @@ def test_tasks_are_pooled_between_random_and_the_best_run():
             float(row["mean"]) for row in csv.DictReader(file) if row["task"].startswith("all")
         ]
     assert pooled == [(0.5 + 1) / 2, (1 + 0.25) / 2]
+
+
+@pytest.mark.parametrize(
+    "changes, name",
+    [
+        ({"env_args": {"game": "b"}}, "env_args.game"),
+        ({"env_args": {"game": "b"}}, "env_args"),
+        ({"time_limit": 5}, "time_limit"),
+        ({"env": "B"}, "env"),
+    ],
+)
+def test_another_version_of_a_task_is_another_task_unless_it_is_under_study(changes, name):
+    usual = {"env_args": {"game": "a"}, "time_limit": 9}
+    store(1, 0, **usual), store(2, 0, **usual | changes)
+    runs = rlnb.load_runs("runs")
+    assert (runs.task.nunique(), runs.variant.nunique()) == (2, 1)
+    assert "No two variants" in rlnb.compare("runs").chances().text
+    assert ("give vary =" in rlnb.compare("runs")._repr_html_()) == (name != "env")
+    runs = rlnb.load_runs("runs", vary=[name])
+    assert (runs.task.nunique(), runs.variant.nunique()) == (1, 2)
+    assert "too few seeds" in rlnb.compare("runs", name).chances().text
+    with pytest.raises(rlnb.BadInput, match="nearest valid choice is 'env_args.game'"):
+        rlnb.compare("runs", ["env_args.gme"])
+
+
+def test_a_sweeps_names_hold_only_as_far_as_they_are_true():
+    games = [{"game": game} for game in "aaab"]
+    for seed, (code, args) in enumerate(
+        zip(["aaaaaa", "aaaaaa", "bbbbbb", "aaaaaa"], games, strict=True)
+    ):
+        store(1, seed, code=code, env_args=args, lr=1)
+    runs = [
+        {
+            "folder": f"{seed} #",
+            "variant": f"env_args={json.dumps(args)}, lr=1",
+            "env": "A",
+            "seed": seed,
+        }
+        for seed, args in enumerate(games)
+    ]
+    write_manifest(Path("runs"), Manifest(runs))
+    found = rlnb.load_runs("runs")
+    assert found.task.tolist() == ["A (game=a)"] * 3 + ["A (game=b)"]
+    assert found.variant.tolist() == [f"lr=1, code={6 * letter}" for letter in "aaba"]
+    assert "differ in code, so they are not pooled" in rlnb.compare("runs")._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "file, content",
+    [
+        ("summary.json", b'{"format": 1, "status": "finished"}'),
+        ("summary.json", b"[]"),
+        ("config.yaml", b"env: A\nseed: [1]\nsteps: many"),
+        ("config.yaml", b""),
+        ("metrics.csv", b"\xff\x00\x9f"),
+        ("metrics.csv", b"env_steps,seconds,name,value\n1,1\n"),
+    ],
+)
+def test_one_unreadable_run_does_not_break_a_comparison(file, content):
+    store(1, 0), store(2, 1)
+    Path("runs/1 #", file).write_bytes(content)
+    comparison = rlnb.compare("runs")
+    assert "1 unreadable" in comparison._repr_html_() and comparison.save()
+    assert "unreadable" in comparison.runs().html and len(rlnb.load_runs("runs", True)) == 2
 
 
 def test_users_text_stays_text_in_every_format():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rlnb.views import statistics
+from rlnb.analysis import statistics
 
 # rliable needs an `arch` that calls this private pandas decorator as it was before pandas 3.
 with mock.patch("pandas.util._decorators.deprecate_kwarg", lambda *_, **__: lambda f: f):

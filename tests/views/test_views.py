@@ -13,6 +13,7 @@ from helpers import ROOT, train
 import rlnb
 from rlnb import views
 from rlnb.catalogue import cells_of
+from rlnb.runs.manifest import Manifest
 from rlnb.runs.progress import Progress
 from rlnb.views import dreams, terminal
 from rlnb.views.canvas import Html, Plot
@@ -98,7 +99,7 @@ def test_other_runs_can_be_drawn_behind_the_curve():
 def test_a_sweeps_runs_that_have_not_started_are_not_drawn(monkeypatch):
     run = train()
     waiting = {"folder": "runs/later", "variant": "Later", "env": run.config.env, "seed": 0}
-    monkeypatch.setattr("rlnb.views.tables.read_manifest", lambda _: [waiting])
+    monkeypatch.setattr("rlnb.analysis.reading.read_manifest", lambda _: Manifest([waiting]))
     labels = [text.get_text() for text in views.learning_curve(run, "outputs").legends[0].texts]
     assert labels == ["while exploring", "evaluation", "random actions"]
 

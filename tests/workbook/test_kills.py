@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,7 @@ import rlnb
 from rlnb.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
-LONG = {"steps": 3000, "eval_every": 100, "checkpoint_seconds": 0, "workers": 1}
+LONG = {"steps": 3000, "eval_every": 500, "checkpoint_seconds": 0, "workers": 1}
 
 
 def once_past(step, process):
@@ -37,6 +38,30 @@ def test_a_signal_saves_reports_and_leaves_no_process(number):
     )
     assert "Interrupted after" in Path("run/report.html").read_text()
     assert len(children) >= 2 and not alive(children)
+
+
+@pytest.mark.parametrize("job", ["workers", "members", "papermill", "papermill alone"])
+def test_sigterm_to_every_process_of_a_job_saves_the_run(job):
+    write_notebook("short.ipynb")
+    given, trains = flags(steps=10**7, checkpoint_seconds=3600, out="run"), RunFolder("run")
+    if job == "members":
+        words = "rlnb", "run", "stag_hunt", *flags(preset="smoke", threads=2)
+        trains = trains.member("team-1")
+    elif job == "workers":
+        words = "rlnb", "run", "short.ipynb", *flags(workers=1)
+    else:
+        words = "papermill", "short.ipynb", "out.ipynb"
+    process = psutil.Popen([sys.executable, "-m", *words, *given], stderr=subprocess.DEVNULL)
+    wait_for(lambda: trains.last_logged_step() > 100)
+    family = [process, *process.children(recursive=True)]
+    for member in family[:1] if job == "papermill alone" else family * 2:
+        with suppress(psutil.NoSuchProcess):  # an evaluation's worker
+            member.terminate()
+    wait_for(lambda: not alive(family))
+    summary = trains.summary()
+    assert (summary["status"], summary["stop_reason"]) == ("interrupted", "it was asked to stop")
+    assert summary["env_steps"] == trains.last_logged_step() > 100
+    assert rlnb.load("run").summary["stop_reason"] == "it was asked to stop"
 
 
 def test_kill_9_at_any_moment_loses_and_doubles_nothing():

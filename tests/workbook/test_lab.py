@@ -13,11 +13,12 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, chromium, hash_of, result_of, wait_for
+from helpers import ROOT, TOY, chromium, command, hash_of, result_of, wait_for
 from playwright.sync_api import expect
 
 import rlnb
 from rlnb.catalogue import notebooks
+from rlnb.runs.folder import RunFolder
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("Chromium")]
 PATIENCE = 180_000  # milliseconds
@@ -71,9 +72,9 @@ def lab(tmp_path):
     own = {
         f"JUPYTER_{name}_DIR": str(tmp_path / f".{name}") for name in ("CONFIG", "DATA", "RUNTIME")
     }
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", *OFFLINE]
-    command += ["--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0"]
-    server = subprocess.Popen(command, env=os.environ | own | {"JUPYTER_TOKEN": token})
+    words = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", *OFFLINE]
+    words += ["--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0"]
+    server = subprocess.Popen(words, env=os.environ | own | {"JUPYTER_TOKEN": token})
 
     def listening():
         assert server.poll() is None
@@ -117,6 +118,101 @@ def test_the_curve_moves_stop_saves_later_cells_run_and_training_carries_on(lab)
     while unbroken.env_steps < reached[-1]:
         unbroken.iterate()
     assert hash_of(unbroken.state_dict()["weights"]) == result_of("run")[0]
+
+
+class Workbench:
+    """The first cells of the Dreamer chapter, at a size that trains in a moment."""
+
+    PARAMETERS, SETTINGS, TRAINING = "preset =", "rlnb.configure(", "rlnb.train("
+
+    def __init__(self, lab):
+        notebook = nbformat.read(notebooks()["dreamer"], 4)
+        wanted = ("import rlnb", self.PARAMETERS, self.SETTINGS, self.TRAINING)
+        code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        notebook.cells = [cell for cell in code if any(word in cell.source for word in wanted)]
+        parameters = notebook.cells[1]
+        parameters.source = parameters.source.replace("dmc:cartpole-swingup", TOY)
+        self.usual = parameters.source = parameters.source.replace('= "laptop"', '= "smoke"')
+        self.lab = lab
+        lab.open(notebook)
+        self.run("import rlnb")
+
+    def start(self, code):
+        """Returns the cell, and the number of its last run."""
+        cell = self.lab.cell(code)
+        before = cell.locator(".jp-InputPrompt").inner_text()
+        cell.locator(".cm-content").click()
+        self.lab.page.keyboard.press("Control+Enter")
+        return cell, before
+
+    def output(self, cell, before):
+        prompt = cell.locator(".jp-InputPrompt")
+        wait_for(lambda: re.search(r"\d", now := prompt.inner_text()) and now != before)
+        self.lab.page.get_by_text("| Idle").wait_for()
+        return cell.locator(".jp-OutputArea").inner_text()
+
+    def run(self, *cells):
+        return [self.output(*self.start(code)) for code in cells][-1]
+
+    def set(self, *lines):
+        self.lab.cell(self.PARAMETERS).locator(".cm-content").fill("\n".join([self.usual, *lines]))
+        self.run(self.PARAMETERS)
+
+    def train(self, *lines):
+        self.set(*lines)
+        return self.run(self.SETTINGS, self.TRAINING)
+
+
+@pytest.fixture
+def bench(lab):
+    return Workbench(lab)
+
+
+def test_a_misspelt_parameter_gets_papermills_message(bench):
+    assert "Finished" in bench.train()
+    message = "Unknown setting 'horizn'. The nearest valid choice is 'horizon'."
+    bench.set("horizn = 3")
+    for cell in (bench.SETTINGS, bench.TRAINING):
+        assert bench.run(cell).strip() == f"BadInput: {message}"
+    bench.set("learning_rate = 3")
+    assert bench.run(bench.SETTINGS).startswith("Warning: Unknown setting 'learning_rate'")
+
+
+def test_a_deleted_parameter_has_the_presets_value_again(bench):
+    bench.train("kl_weight = 0", "out = 'without'"), bench.train()
+    assert rlnb.load("without").config.kl_weight == 0
+    assert rlnb.load_runs("outputs").kl_weight.tolist() == [0.3]
+
+
+def test_edited_parameters_never_show_the_old_run(bench):
+    bench.train(), bench.set("seed = 1")
+    assert "has changed seed since these settings were made" in bench.run(bench.TRAINING)
+    assert "seed 1" in bench.run(bench.SETTINGS, bench.TRAINING)
+
+
+def test_asking_for_fewer_steps_than_are_done_gets_a_note(bench):
+    bench.train("steps = 1000")
+    for _ in range(2):
+        assert "done 1,000 steps, more than the 600 asked for" in bench.train("steps = 600")
+
+
+def test_a_double_click_on_stop_saves_the_run(bench):
+    bench.set("steps = 10**7", "updates = 60", "out = 'run'"), bench.run(bench.SETTINGS)
+    cell, before = bench.start(bench.TRAINING)
+    wait_for(lambda: RunFolder("run").last_logged_step() > 200)
+    bench.lab.page.locator("[data-command='notebook:interrupt-kernel']").dblclick(delay=50)
+    shown, steps = bench.output(cell, before), RunFolder("run").last_logged_step()
+    assert f"Interrupted after {steps:,} steps" in shown and "KeyboardInterrupt" not in shown
+
+
+def test_a_run_that_is_extended_has_no_stale_or_mixed_report(bench):
+    command("run", "mine.ipynb", "--out", "run")
+    assert "after 400 steps" in Path("run/report.html").read_text()
+    assert "Finished after 600 steps" in bench.train("steps = 600", "out = 'run'")
+    assert not Path("run/report.html").exists()
+    command("report", "run")
+    page = Path("run/report.html").read_text()
+    assert "after 600 steps" in page and "after 400 steps" not in page
 
 
 def test_every_widget_answers_its_controls(lab):

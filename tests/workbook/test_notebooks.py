@@ -1,5 +1,6 @@
 import ast
 import re
+import warnings
 from pathlib import Path
 
 import nbformat
@@ -10,7 +11,6 @@ import rlnb
 from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
 from rlnb.cli import main
 from rlnb.envs import opengl
-from rlnb.training.identity import fingerprint
 
 CHAPTERS = {"start_here": "ppo"} | dict(zip(METHODS, METHODS, strict=True))
 
@@ -94,8 +94,8 @@ def test_a_subclass_in_a_copy_of_the_notebook_trains_resumes_and_loads():
         patch.syspath_prepend(".")
         import mine
     run = rlnb.load(folder, mine.Method, mine.Slope)
-    assert run.config.power == 3 and run.evaluate() == run.summary["eval"]
-    assert run.summary["code"]["method"] == fingerprint(mine.Method)
+    with warnings.catch_warnings(action="error", category=UserWarning):  # it is the same code
+        assert run.config.power == 3 and run.evaluate() == run.summary["eval"]
 
     assert main(write(OWN.replace(".mean()", ".sum()"))) == 0
     (new,) = set(Path("outputs").iterdir()) - {folder}

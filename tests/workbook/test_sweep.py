@@ -12,6 +12,7 @@ from helpers import alive, command, result_of, start, train, wait_for, write_not
 import rlnb
 from rlnb.cli import main
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.stop import Stop
 from rlnb.workbook import runners
 from rlnb.workbook.job import Job
 
@@ -54,6 +55,7 @@ def folders():
         ),
         ("grid: {horizn: [3]}", "nearest valid choice is 'horizon'"),
         ("grid: {env: [Pendulum-v1, Pendulum-v9]}", "run (env=Pendulum-v9): Unknown environment"),
+        ("vary: [env_arg]", "vary has 'env_arg'"),
         ("grid: {model_lr: [1e-3, 0.001]}", "same as an earlier one"),
     ],
 )
@@ -68,12 +70,13 @@ def test_jobs_are_spread_over_gpus_within_the_cores(monkeypatch):
     jobs = [Job("", {}, "", 1, threads=2, wants_gpu=True, modules="", cwd="")] * 8
     for cores, used in ((8, {"3", "5"}), (3, {"3"})):
         monkeypatch.setattr(runners, "usable_cores", lambda cores=cores: cores)
-        assert set(runners.run_here(jobs, 4, False, lambda: None)) == used
+        assert set(runners.run_here(jobs, 4, Stop(), lambda: None)) == used
 
 
 @pytest.mark.slow
 def test_a_sweep_survives_a_failure_retries_it_and_grows(capsys):
     text = """
+vary: [env_args]
 variants:
   - {name: "=1+1 <script>/a 'b'"}
   - {name: flaky, parameters: {env_args: {fault: while broken, at: 30}}}
@@ -102,6 +105,44 @@ grid: {seed: %s}
         f'href="./runs/{f.name}/report.html"' in Path("outputs/s/report.html").read_text()
         for f in folders()
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_sweep_that_hangs_ends_on_the_second_ctrl_c(workers):
+    hangs = f"parameters: {{steps: 900, workers: {workers}, env_args: {{fault: hang, at: 400}}}}"
+    process = start(*sweep(hangs), start_new_session=True)
+    wait_for(Path("hanging").exists)
+    children = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    with pytest.raises(subprocess.TimeoutExpired):  # it waits for the run to save
+        process.wait(2)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(120) == 130 and len(children) >= 2 + workers and not alive(children)
+    assert rlnb.load_runs("outputs/s").status.tolist() == ["interrupted"]
+
+
+CANAL = """
+import pathlib, gymnasium, toys
+class Dock(toys.Reach):
+    def step(self, action):
+        return super().step(action)[0], 1.0, False, self.t == 10, {}
+    def close(self):
+        file = pathlib.Path(__file__)
+        if list(pathlib.Path().glob("outputs/s/runs/*/summary.json")):
+            file.write_text(file.read_text().replace(f"{1.0},", f"{100.0},"))
+gymnasium.register("Dock-v0", Dock)
+"""
+
+
+@pytest.mark.slow
+def test_seeds_on_either_side_of_an_edit_are_never_pooled(capsys):
+    Path("canal.py").write_text(CANAL)
+    words = sweep("parameters: {env: 'gym:canal:Dock-v0'}\ngrid: {seed: [0, 1]}")
+    assert main(words) == 1
+    assert "seed=1: canal.py was edited after the sweep began" in capsys.readouterr().err
+    assert rlnb.load_runs("outputs/s").return_mean.dropna().tolist() == [10]
+    assert main(words) == 0 and rlnb.load_runs("outputs/s").return_mean.tolist() == [1000, 1000]
 
 
 LONG = {"steps": 3000, "checkpoint_seconds": 0.2, "eval_every": 500}

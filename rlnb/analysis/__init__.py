@@ -1,0 +1,1 @@
+"""Runs as data: records, their grouping, statistics and tables. Nothing here draws."""

@@ -1,0 +1,73 @@
+"""From a request to a run: find its folder, refuse what is not it, and start or carry it on."""
+
+import warnings
+from contextlib import closing
+
+from rlnb.method import Method
+from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import RunFolder, has_finished
+from rlnb.runs.settings import Settings
+from rlnb.runs.stop import Stop
+from rlnb.training.driver import Driver, Watcher, refuse_lost_checkpoint
+from rlnb.training.identity import AFRESH, Identity, Request, Verdict, listed
+
+
+def train(
+    kind: type[Method],
+    settings: Settings,
+    stop: Stop,
+    watch: Watcher = lambda progress, rows: None,
+    patience: float = 5,
+    member: bool = False,
+) -> RunFolder:
+    """Start the run, continue it, or find it finished. Bad input leaves no trace on disk."""
+    request = Request(kind, settings, member)
+    folder = RunFolder(settings.out) if settings.out else request.default_folder()
+    stored, verdict = _judge(folder, request)
+    settings = verdict.settings
+    for note in verdict.notes:
+        warnings.warn(f"{folder.path} {note} {AFRESH}", stacklevel=2)
+    if stored:
+        if (longer := stored.config["steps"]) > settings.steps and not member:
+            _note_surplus(folder, settings.steps, longer)
+        if has_finished(folder.summary(), settings.steps):
+            return folder
+        refuse_lost_checkpoint(folder)
+    identity = stored or request.identity  # the probe comes before the method seeds anything
+    with closing(kind(settings)) as method:
+        if not Checkpoints(folder.path).exists():
+            method.start()
+        method.state_dict()  # refuses what cannot be saved
+        with folder.locked(patience), stop:
+            if not stored:  # another process may have come first
+                stored = _judge(folder, request)[0]
+            if not (stored and has_finished(folder.summary(), settings.steps)):
+                Driver(method, folder, stored or identity, request.code, stop, watch).run()
+    return folder
+
+
+def _judge(folder: RunFolder, request: Request) -> tuple[Identity | None, Verdict]:
+    """What the folder holds, if anything. It is refused if that is anything but this run."""
+    folder.refuse_other_files()
+    begun = folder.config_file.exists() or Checkpoints(folder.path).exists()
+    if not folder.holds_run() or not (begun or folder.summary()["env_steps"]):
+        return None, Verdict(request.settings)  # it may have been killed between its first files
+    stored = Identity.of(folder)
+    verdict = request.judge(stored)
+    if verdict.differences:
+        raise BadInput(
+            f"{folder.path} holds a different run: {listed(verdict.differences, 8)}. "
+            "Give another out, or none to have one chosen."
+        )
+    return stored, verdict
+
+
+def _note_surplus(folder: RunFolder, asked: int, longer: int) -> None:
+    done = min(folder.summary()["env_steps"], longer)
+    if done > asked:
+        warnings.warn(
+            f"{folder.path} has already done {done:,} steps, more than the {asked:,} asked for, "
+            "and is shown as it is. For the shorter run, give a new out.",
+            stacklevel=3,
+        )

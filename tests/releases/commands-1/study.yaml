@@ -1,0 +1,3 @@
+notebook: ./short.ipynb
+parameters: {preset: smoke}
+grid: {seed: [0, 1]}
