@@ -10,9 +10,9 @@ import numpy as np
 from jaxmarl.environments.smax import HeuristicEnemySMAX, map_name_to_scenario
 
 import rlnb
-from rlnb.envs.battles import Battle
-from rlnb.envs.combat import ATTACK, MOVES, STOP, TICK, TICKS
 from rlnb.envs.make import BATTLES
+from rlnb.envs.simulators.battles import Battle
+from rlnb.envs.simulators.combat import ATTACK, MOVES, STOP, TICK, TICKS
 
 TOLERANCE = 1e-4  # theirs is float32, in which positions near 32 are 4e-6 apart
 STEPS, WORLDS = 60, 16

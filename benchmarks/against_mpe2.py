@@ -7,7 +7,7 @@ import numpy as np
 from mpe2 import simple_spread_v4
 
 import rlnb
-from rlnb.envs.particles import Spread
+from rlnb.envs.simulators.particles import Spread
 
 real, random = simple_spread_v4.parallel_env(), np.random.default_rng(0)
 

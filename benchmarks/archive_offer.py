@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from rlnb.onpolicy.archive import Archive, Candidate
-from rlnb.onpolicy.database import Database, parse_url
+from rlnb.methods.onpolicy.qd.archive import Archive, Candidate
+from rlnb.methods.onpolicy.qd.database import Database, parse_url
 
 random = np.random.default_rng(0)
 with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlnb.analysis.tables import as_markdown
-from rlnb.onpolicy.basins import chance_of_stag, reaches_stag
+from rlnb.methods.onpolicy.rpg.basins import chance_of_stag, reaches_stag
 
 STARTS = 100_000
 random = np.random.default_rng(0)

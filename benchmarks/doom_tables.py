@@ -5,8 +5,8 @@ import statistics
 
 import rlnb
 from rlnb.analysis.tables import as_markdown
-from rlnb.evaluate import RandomPolicy, evaluate
-from rlnb.onpolicy.blind import best_blind
+from rlnb.methods.evaluate import RandomPolicy, evaluate
+from rlnb.methods.onpolicy.a2c.blind import best_blind
 
 EPISODES = 100
 SHOWN, REPLAYS = 8, 60  # the fittest elites, and episodes for each

@@ -10,10 +10,10 @@ from doom_tables import doom_notes
 
 import rlnb
 from rlnb import views
+from rlnb.analysis.published import observed, published_scores
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.tables import as_markdown
 from rlnb.cli import main
-from rlnb.views.literature import observed, published_scores
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -34,6 +34,7 @@ TARGETS = {
         "Plan2Explore, zero-shot": (450, 60_000),
         "Plan2Explore, few-shot": (700, 75_000),
     },
+    "reinforce_cartpole": {"estimator=gae": (475, None)},
     "ppo_gymnasium": {
         "CartPole-v1": (490, 100_000),
         "Pendulum-v1": (-200, 200_000),

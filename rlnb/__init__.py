@@ -3,40 +3,39 @@
 import importlib
 from typing import Any
 
-from rlnb.workbook.history import follow as _follow_cells
+from rlnb.catalogue import METHODS as _METHODS
+from rlnb.notebook.history import follow as _follow_cells
 
 # Loaded on first use, so that `rlnb --help` and worker processes need not wait for torch.
 _HOMES = {
-    "configure": "workbook.parameters",
-    "train": "workbook.train",
+    "configure": "notebook.parameters",
+    "train": "notebook.train",
     "load": "training.run",
     "load_runs": "analysis.reading",
-    "compare": "workbook.compare",
+    "compare": "notebook.compare",
     "setting": "runs.settings",
     "BadInput": "runs.errors",
     "RunFailed": "runs.errors",
-    "Dreamer": "worldmodel.dreamer",
-    "PlaNet": "worldmodel.planet",
-    "ActorPool": "worldmodel.actor_pool",
-    "Plan2Explore": "worldmodel.plan2explore",
-    "PPO": "onpolicy.ppo",
-    "MAPPO": "onpolicy.mappo",
-    "RPG": "onpolicy.rpg",
-    "Curriculum": "onpolicy.curriculum",
-    "Teacher": "onpolicy.teachers",
+    "Teacher": "methods.onpolicy.curriculum.teachers",
     "Starts": "envs.starts",
-    "A2C": "onpolicy.a2c",
-    "QD": "onpolicy.qd",
+    "Method": "methods.base",
+    "Settings": "runs.settings",
+    "Policy": "rl.policies",
+    "Actor": "rl.policies",
+    "ActorPolicy": "rl.policies",
+    "Collector": "rl.rollouts",
+    "Replay": "rl.replay",
     "elites": "training.elites",
-    "advantages": "nn.returns",
+    "advantages": "rl.returns",
     "make_env": "envs.make",
     "Team": "envs.spaces",
-    "lambda_return": "nn.returns",
+    "lambda_return": "rl.returns",
     "BatchedEnv": "envs.base",
     "Episode": "envs.base",
     "Step": "envs.base",
     "Spec": "envs.spaces",
 }
+_HOMES |= {name: module.removeprefix("rlnb.") for module, name in _METHODS.values()}
 __all__ = list(_HOMES)
 _follow_cells()
 

@@ -8,16 +8,16 @@ from typing import Any
 from rlnb.runs.errors import BadInput, nearest
 
 METHODS = {
-    "dreamer": ("rlnb.worldmodel.dreamer", "Dreamer"),
-    "planet": ("rlnb.worldmodel.planet", "PlaNet"),
-    "actor_pool": ("rlnb.worldmodel.actor_pool", "ActorPool"),
-    "plan2explore": ("rlnb.worldmodel.plan2explore", "Plan2Explore"),
-    "ppo": ("rlnb.onpolicy.ppo", "PPO"),
-    "mappo": ("rlnb.onpolicy.mappo", "MAPPO"),
-    "stag_hunt": ("rlnb.onpolicy.rpg", "RPG"),
-    "curriculum": ("rlnb.onpolicy.curriculum", "Curriculum"),
-    "doom_a2c": ("rlnb.onpolicy.a2c", "A2C"),
-    "doom_qd": ("rlnb.onpolicy.qd", "QD"),
+    "dreamer": ("rlnb.methods.worldmodel.dreamer", "Dreamer"),
+    "planet": ("rlnb.methods.worldmodel.planet", "PlaNet"),
+    "actor_pool": ("rlnb.methods.worldmodel.actor_pool", "ActorPool"),
+    "plan2explore": ("rlnb.methods.worldmodel.plan2explore", "Plan2Explore"),
+    "ppo": ("rlnb.methods.onpolicy.ppo", "PPO"),
+    "mappo": ("rlnb.methods.onpolicy.mappo", "MAPPO"),
+    "stag_hunt": ("rlnb.methods.onpolicy.rpg.method", "RPG"),
+    "curriculum": ("rlnb.methods.onpolicy.curriculum.method", "Curriculum"),
+    "doom_a2c": ("rlnb.methods.onpolicy.a2c.method", "A2C"),
+    "doom_qd": ("rlnb.methods.onpolicy.qd.method", "QD"),
 }
 
 
@@ -32,7 +32,7 @@ def notebooks() -> dict[str, Path]:
     package = Path(__file__).parent  # a wheel has them inside the package, a checkout beside it
     folder = next(f for f in (package / "notebooks", package.parent / "notebooks") if f.is_dir())
     found = {path.stem: path for path in folder.glob("*.ipynb")}
-    return {name: found[name] for name in ("start_here", *METHODS, "compare")}
+    return {name: found[name] for name in ("start_here", "reinforce", *METHODS, "compare")}
 
 
 def cells_of(notebook: str) -> list[dict[str, Any]]:

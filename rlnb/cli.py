@@ -7,8 +7,8 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
+from rlnb.notebook.startup import skip_slow_imports
 from rlnb.runs.errors import BadInput, RunFailed, nearest
-from rlnb.workbook.startup import skip_slow_imports
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 Arguments = argparse.Namespace
@@ -16,7 +16,7 @@ Arguments = argparse.Namespace
 
 def list_(args: Arguments) -> None:
     """Notebooks and environments; or one notebook's settings."""
-    from rlnb.workbook import listing
+    from rlnb.notebook import listing
 
     print(listing.settings_of(args.notebook) if args.notebook else listing.overview())
 
@@ -24,8 +24,8 @@ def list_(args: Arguments) -> None:
 def run(args: Arguments) -> None:
     """Execute a notebook, and write its report. The same command again continues the run."""
     from rlnb.catalogue import find_notebook
+    from rlnb.notebook.launch import launch
     from rlnb.runs.files import read_yaml
-    from rlnb.workbook.launch import launch
 
     parameters: dict[str, Any] = {}
     for file in args.file:
@@ -36,8 +36,8 @@ def run(args: Arguments) -> None:
 
 def resume(args: Arguments) -> None:
     """Continue a run with its stored settings. This executes the notebook in its folder."""
+    from rlnb.notebook import launch
     from rlnb.runs.folder import RunFolder
-    from rlnb.workbook import launch
 
     launch.resume(RunFolder(args.folder), _once_each(args.p))
 
@@ -53,11 +53,11 @@ def eval_(args: Arguments) -> None:
 
 def report(args: Arguments) -> None:
     """Write the HTML report of a run folder, a sweep folder or an executed notebook."""
+    from rlnb.notebook.kernel import read_notebook
+    from rlnb.notebook.report import report_notebook, report_run
     from rlnb.runs.folder import RunFolder
     from rlnb.runs.manifest import MANIFEST
-    from rlnb.workbook.kernel import read_notebook
-    from rlnb.workbook.report import report_notebook, report_run
-    from rlnb.workbook.sweep import report_sweep
+    from rlnb.sweeps.sweep import report_sweep
 
     if args.path.is_file():
         path = report_notebook(read_notebook(args.path), args.path.with_suffix(".html"))
@@ -72,21 +72,21 @@ def report(args: Arguments) -> None:
 
 def sweep(args: Arguments) -> None:
     """Do every run of a sweep file, and compare them. The same command again continues."""
-    from rlnb.workbook.sweep import run_sweep
+    from rlnb.sweeps.sweep import run_sweep
 
     run_sweep(args.file, args.out, args.jobs, args.cluster, args.index, args.dry_run, args.afresh)
 
 
 def init(args: Arguments) -> None:
     """Copy the notebooks to a folder of your own."""
-    from rlnb.workbook.listing import copy_notebooks
+    from rlnb.notebook.listing import copy_notebooks
 
     print(copy_notebooks(args.folder))
 
 
 def doctor(args: Arguments) -> None:
     """What works on this machine, and how to fix the rest."""
-    from rlnb.workbook.doctor import examine
+    from rlnb.notebook.doctor import examine
 
     if not examine():
         raise RunFailed("Notebooks cannot run here. Install rlnb again in a new environment.")

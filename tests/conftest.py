@@ -16,7 +16,7 @@ settings.load_profile("quick")
 
 
 def opengl():
-    from rlnb.envs.opengl import backend
+    from rlnb.envs.adapters.opengl import backend
 
     return backend()
 

@@ -13,13 +13,15 @@ import nbformat
 import psutil
 
 import rlnb
+from rlnb.runs import presets, settings
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.stop import Stop
 from rlnb.training import opening
 
 ROOT = Path(__file__).parents[1]
-RELEASED = sorted(ROOT.glob("tests/releases/format-*/*"))
+STORED = sorted(ROOT.glob("tests/releases/format-*/*"))
+RELEASED = [path for path in STORED if path.name != "reinforce"]  # whose class is in its cells
 TOY = "gym:toys:Reach-v0"
 METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"]
 TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
@@ -34,8 +36,11 @@ def tiny(method, /, **changes):
 
 def change_preset(monkeypatch, method, /, **values):
     """As a later release might."""
-    rule = {"smoke * * * * * * * *": values}
-    monkeypatch.setattr(method.Settings, "presets", vars(method.Settings).get("presets", {}) | rule)
+    rules = [*presets.own_rules(method.Settings), presets.Rule(set=values)]
+    usual = settings.own_rules
+    monkeypatch.setattr(
+        settings, "own_rules", lambda kind: rules if kind is method.Settings else usual(kind)
+    )
 
 
 def trained(method, /, **changes):

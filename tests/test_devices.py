@@ -15,11 +15,11 @@ from torch.utils._pytree import tree_leaves
 
 import rlnb
 from rlnb.nn import devices
-from rlnb.nn.devices import compiled
 from rlnb.nn.optimiser import Optimiser
+from rlnb.nn.speed import compiled
+from rlnb.notebook import doctor
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
-from rlnb.workbook import doctor
 
 pytestmark = pytest.mark.filterwarnings("ignore:for .* copying from a non-meta parameter")
 aten = torch.ops.aten
@@ -135,7 +135,7 @@ def graphs():
 def test_a_compiled_optimiser_warms_up_and_follows_its_rate(graphs):
     weight = torch.nn.Parameter(torch.zeros(1))
     optimiser, places = Optimiser([weight], lr=1, clip=10, warmup=2), [0.0]
-    step = compiled(lambda: optimiser.step(-weight.sum()), True)
+    step = compiled(lambda: optimiser.step(-weight.sum()))
     for lr in (1, 1, 1, 0.3, 0.1):
         optimiser.lr.fill_(lr)
         step()
@@ -171,10 +171,11 @@ def test_a_compiled_team_learns_the_same_whoever_dies(graphs):
     plain = rlnb.MAPPO(tiny(rlnb.MAPPO, **sizes))
 
     class Shadowed(rlnb.MAPPO):
-        def learn(self, network, rollout, lr):
+        def learn(self, network, optimiser, rollout):
             plain.load_state_dict(self.state_dict())
-            plain.learn(plain.networks[0], dict(rollout), lr)
-            return super().learn(network, rollout, lr)
+            plain.optimiser_0.lr.copy_(optimiser.lr)
+            plain.learn(plain.networks[0], plain.optimiser_0, dict(rollout))
+            return super().learn(network, optimiser, rollout)
 
     method = Shadowed(tiny(rlnb.MAPPO, compile=True, **sizes))
     for _ in range(4):
@@ -194,7 +195,7 @@ def test_a_compiled_team_learns_the_same_whoever_dies(graphs):
     ],
 )
 def test_what_cannot_be_compiled_is_refused(name, changes, words, monkeypatch):
-    monkeypatch.setattr("rlnb.method.COMPILERS", ["sh"] if changes else ["no-such-compiler"])
+    monkeypatch.setattr("rlnb.methods.base.COMPILERS", ["sh"] if changes else ["no-such-compiler"])
     with pytest.raises(rlnb.BadInput, match=words):
         train(getattr(rlnb, name), compile=True, **changes)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import reference
-from helpers import RELEASED, ROOT, train
+from helpers import RELEASED, ROOT, STORED, result_of, train
 
 import rlnb
 from rlnb.catalogue import METHODS, method_of
@@ -13,7 +13,7 @@ from rlnb.cli import main
 from rlnb.runs.folder import FORMAT
 
 each_run = pytest.mark.parametrize("stored", RELEASED, ids=lambda p: f"{p.parent.name}/{p.name}")
-EARLIER = [path for path in RELEASED if path.parent.name != f"format-{FORMAT}"]
+EARLIER = [path for path in STORED if path.parent.name != f"format-{FORMAT}"]
 
 
 def test_the_package_has_exactly_the_public_names_that_are_listed():
@@ -25,6 +25,7 @@ def test_the_package_has_exactly_the_public_names_that_are_listed():
 def test_this_format_has_a_stored_run_of_each_notebook():
     assert {path.name for path in (ROOT / f"tests/releases/format-{FORMAT}").iterdir()} == {
         "start_here",
+        "reinforce",
         *METHODS,
     }
 
@@ -69,3 +70,23 @@ def test_a_run_from_before_a_setting_existed_is_still_the_same_run():
     config.write_text(config.read_text().replace("precision: float32\n", ""))
     assert "precision" not in rlnb.load("run").config
     assert train(out="run", steps=80).summary["env_steps"] == 80
+
+
+def test_losses_written_for_release_1_still_find_what_they_were_given():
+    class Then(rlnb.ActorPool):
+        def kl_loss(self, posterior, prior):
+            assert posterior.draw().shape == posterior.greedy().shape
+            return super().kl_loss(posterior, prior)
+
+        def actor_loss(self, dream):
+            advantage = (dream.returns - dream.value.amin(0)).detach()
+            advantage = advantage - advantage.mean(-1, keepdim=True)
+            gain = dream.decided * dream.policy.log_prob(dream.draw) * advantage
+            return -(dream.weight * gain).mean()
+
+    then, now = (
+        train(kind, actor_gradient="reinforce", entropy=0) for kind in (Then, rlnb.ActorPool)
+    )
+    assert "loss/actor_merge" in set(then.metrics.name)
+    Then.kl_loss = rlnb.ActorPool.kl_loss  # without its extra draw
+    assert result_of(train(Then, actor_gradient="reinforce", entropy=0).path) == result_of(now.path)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 import rlnb
-from rlnb.nn.distributions import Gaussian
+from rlnb.rl.distributions import Gaussian
 
 
 class Reach(gym.Env):
@@ -262,5 +262,5 @@ class Quiet(rlnb.Dreamer):
     """Every Gaussian draw is its mean, so an update depends on its batch alone."""
 
     def update(self, rows):
-        with patch.object(Gaussian, "draw", lambda self: self.mean):
+        with patch.object(Gaussian, "sample", lambda self: self.mean):
             return super().update(rows)

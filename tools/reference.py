@@ -9,16 +9,15 @@ import rlnb
 from rlnb import cli, views
 from rlnb.analysis.tables import as_markdown
 from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
-from rlnb.method import Policy
-from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.methods.onpolicy.settings import OnPolicySettings
+from rlnb.methods.worldmodel.settings import DreamingSettings, PlanSettings, WorldModelSettings
+from rlnb.notebook.cells import assignments
+from rlnb.rl.policies import Policy
+from rlnb.rl.rollouts import Rollout
 from rlnb.runs.settings import Settings
 from rlnb.training.elites import Elite
 from rlnb.training.run import Run
-from rlnb.views.comparison import Comparison
-from rlnb.workbook.cells import assignments
-from rlnb.worldmodel.cem import PlanSettings
-from rlnb.worldmodel.dreamer import DreamingSettings
-from rlnb.worldmodel.settings import WorldModelSettings
+from rlnb.views.common.comparison import Comparison
 
 ROOT = Path(__file__).parents[1]
 SETTINGS, PUBLIC = ROOT / "docs" / "settings.md", ROOT / "tests" / "public.txt"
@@ -72,7 +71,7 @@ def public_lines() -> list[str]:
     """Exports, and each member that docs/api.md names; commands; settings and parameters."""
     named = set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", _api())))) | {"__call__"}
     lines = [_call(f"views.{name}", getattr(views, name)) for name in views.__all__]
-    classes = {kind.__name__: kind for kind in (Run, Policy, Comparison, Elite)}
+    classes = {kind.__name__: kind for kind in (Run, Policy, Comparison, Elite, Rollout)}
     for name in rlnb.__all__:
         lines.append(_call(f"rlnb.{name}", thing := getattr(rlnb, name)))
         classes |= {f"rlnb.{name}": thing} if isinstance(thing, type) else {}

@@ -14,7 +14,7 @@ SMALLER = {"doom_a2c": "envs 1", "doom_qd": "envs 1"}
 
 if FOLDER.exists():
     sys.exit(f"{FOLDER} holds a release's runs, and those never change.")
-for name in ("start_here", *METHODS):
+for name in ("start_here", "reinforce", *METHODS):
     run, more = FOLDER / name, ["-p", *SMALLER[name].split()] if name in SMALLER else []
     if code := main(["run", name, "--preset", "smoke", "--out", str(run), *more]):
         sys.exit(code)

@@ -17,7 +17,7 @@ from common import (
 
 import rlnb
 from rlnb.envs.make import make_batch
-from rlnb.evaluate import evaluate
+from rlnb.methods.evaluate import evaluate
 from rlnb.runs.settings import Settings
 
 

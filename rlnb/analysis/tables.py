@@ -1,9 +1,21 @@
 """Tables written out as text, in which a user's words stay words."""
 
-import csv
-import io
 import re
 from typing import Any
+
+import pandas as pd
+
+# pandas leaves these, which TeX prints as other signs, or reads as arguments at a row's start.
+_ALSO_SPECIAL = str.maketrans(
+    {
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+    }
+)
 
 
 def as_csv(rows: list[list[Any]]) -> str:
@@ -12,9 +24,9 @@ def as_csv(rows: list[list[Any]]) -> str:
             f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
         )
 
-    text = io.StringIO()
-    csv.writer(text).writerows([map(inert, row) for row in rows])
-    return text.getvalue()
+    return (
+        pd.DataFrame(rows, dtype=object).map(inert).to_csv(header=False, index=False, na_rep="nan")
+    )
 
 
 def as_markdown(rows: list[list[Any]]) -> str:
@@ -27,18 +39,9 @@ def as_markdown(rows: list[list[Any]]) -> str:
 
 
 def as_latex(rows: list[list[Any]]) -> str:
-    words = {
-        "\\": "backslash",
-        "~": "asciitilde",
-        "^": "asciicircum",
-        "<": "less",
-        ">": "greater",
-        "|": "bar",
-    }
-    safe = {c: rf"\text{word}{{}}" for c, word in words.items()} | {c: rf"\{c}" for c in "&%$#_{}"}
-    table = str.maketrans(safe | {"[": "{[}", "]": "{]}", "*": "{*}"})
-    lines = [
-        " & ".join(" ".join(str(c).split()).translate(table) for c in row) + r" \\" for row in rows
-    ]
-    body = [r"\hline", lines[0], r"\hline", *lines[1:], r"\hline"]
+    """A plain tabular, which needs no package."""
+    cells = pd.DataFrame(rows).map(lambda cell: " ".join(str(cell).split()))
+    styled = cells.style.format(lambda text: text.translate(_ALSO_SPECIAL), escape="latex")
+    header, *lines = styled.hide().hide(axis="columns").to_latex().splitlines()[1:-1]
+    body = [r"\hline", header, r"\hline", *lines, r"\hline"]
     return "\n".join([rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}", *body, r"\end{tabular}", ""])

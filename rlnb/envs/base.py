@@ -9,6 +9,7 @@ import numpy as np
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec
 from rlnb.envs.starts import Starts
+from rlnb.runs.errors import BadInput
 
 
 class CannotRender(RuntimeError):
@@ -96,3 +97,12 @@ def mean_measures(episodes: list[Episode]) -> dict[str, float]:
         for name, value in episode.measures.items():
             found.setdefault(name, []).append(value)
     return {name: sum(values) / len(values) for name, values in found.items()}
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """An entry of `env_args`, checked."""
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise BadInput(
+            f"env_args has {name} = {value!r}. Give a whole number from {least} to {most}."
+        )
+    return value

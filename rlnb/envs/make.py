@@ -16,12 +16,12 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlnb.envs import dmc, opengl
+from rlnb.envs.adapters import dmc, opengl
+from rlnb.envs.adapters.gym_batch import ActionRepeat, GymBatch, as_pixels
+from rlnb.envs.adapters.workers import WorkerBatch
 from rlnb.envs.base import BatchedEnv, CannotRender
-from rlnb.envs.gym_batch import ActionRepeat, GymBatch, Pixels
 from rlnb.envs.observations import IMAGE_SIDE
-from rlnb.envs.simulator import Simulator
-from rlnb.envs.workers import WorkerBatch
+from rlnb.envs.simulators.base import Simulator
 from rlnb.runs.errors import BadInput, OtherCode, describe, nearest
 from rlnb.runs.inventory import Inventory
 from rlnb.runs.ownership import is_users, patches
@@ -66,7 +66,7 @@ def locate(env: Any) -> Any:
         return env
     if env in SIMULATORS:
         module, name = SIMULATORS[env].split(":")
-        return getattr(importlib.import_module(f"rlnb.envs.{module}"), name)
+        return getattr(importlib.import_module(f"rlnb.envs.simulators.{module}"), name)
     if env.startswith("battle:"):
         raise BadInput(f"Unknown map in {env!r}. Choose one of {', '.join(BATTLES)}.")
     if env.startswith("pz:"):
@@ -83,7 +83,7 @@ def locate(env: Any) -> Any:
     if module and env.startswith("gym:"):
         _import(module, env)
     elif module or name not in gym.registry:
-        from rlnb.envs import engine
+        from rlnb.envs.doom import engine
 
         known = [*gym.registry, *SIMULATORS, *engine.names()]
         known += dmc.names() if importlib.util.find_spec("dm_control") else []
@@ -161,7 +161,7 @@ class Recipe:
             )
         env = ActionRepeat(gym.wrappers.TimeLimit(env, self.time_limit), self.action_repeat)
         try:
-            return Pixels(env) if self.pixels else env
+            return as_pixels(env) if self.pixels else env
         except CannotRender as error:
             raise BadInput(f"obs = pixels needs pictures. {error} Or use obs = state.") from None
 
@@ -171,11 +171,11 @@ class Recipe:
 
     def _bare(self, arguments: dict[str, Any]) -> object:
         if isinstance(self.source, str) and self.source.startswith("doom:"):
-            from rlnb.envs.doom import Doom
+            from rlnb.envs.doom.game import Doom
 
             return Doom(self.source, **arguments)
         if isinstance(self.source, str) and self.source.startswith("smac:"):
-            from rlnb.envs.smac import SMAC
+            from rlnb.envs.adapters.smac import SMAC
 
             return SMAC(self.source, **arguments)
         if isinstance(self.source, str):
@@ -239,7 +239,7 @@ def make_single(settings: Settings) -> Any:
     recipe = Recipe.of(settings)
     if not is_batched(recipe.source):
         return recipe()
-    from rlnb.envs.standard import as_standard
+    from rlnb.envs.adapters.standard import as_standard
 
     return as_standard(lambda seed: make_batch(settings, 1, seed))
 

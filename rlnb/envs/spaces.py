@@ -151,6 +151,11 @@ class Spec:
         kind = np.int64 if all(agent.discrete for agent in self.agents) else np.float32
         return np.zeros((envs, len(self.agents), width), kind)
 
+    def for_agent(self, actions: np.ndarray) -> np.ndarray:
+        """A lone agent's actions [envs, width] or [envs], as `BatchedEnv.step` takes them."""
+        own = actions.reshape(len(actions), 1, -1)
+        return self.for_step(own.astype(np.int64) if self.discrete else own.clip(-1, 1))
+
     def for_step(self, actions: np.ndarray) -> np.ndarray:
         """Filled-in actions as `BatchedEnv.step` takes them: a single choice has no axis."""
         return actions[..., 0] if actions.shape[-1] == 1 and actions.dtype == np.int64 else actions

@@ -1,11 +1,10 @@
-"""Choosing a device that works, and computing on it faster: with 16 bits, or compiled."""
+"""Choosing a device that works, and the precision in which it computes."""
 
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,17 +41,11 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def keep_freed_memory() -> None:
-    """glibc gives large freed blocks back to the system, which then has to clear them again in
-    every update. Once it has freed one block of up to 32 MB, it keeps those that are smaller."""
-    torch.empty(31 * 2**20, dtype=torch.uint8)
-
-
 def has_bfloat16(device: torch.device) -> bool:
     """In its hardware. Any CPU can imitate it, but slowly."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
@@ -73,23 +66,6 @@ class Layers(nn.Sequential):
             with torch.autocast(x.device.type, torch.bfloat16):
                 return super().forward(x).float()
         return super().forward(x)
-
-
-def compiled(function: Callable[..., Any], wanted: bool, short: bool = True) -> Callable[..., Any]:
-    """Give it a whole update, optimiser and all: a compiled call costs as much as a few layers.
-
-    A `short` one also has its kernels called from C++. A long one would be a huge C++ function.
-    """
-    if not wanted:
-        return function
-    config = torch._dynamo.config
-    config.trace_autograd_ops = True
-    config.recompile_limit = config.accumulated_recompile_limit  # each new network counts as one
-    torch.compiler.config.dynamic_sources = r".*\.env_steps"  # or each value is compiled by itself
-    # One of the patterns fails on indexing by a permutation.
-    options: dict[str, Any] = {"pattern_matcher": False}
-    options["cpp_wrapper"] = short and not torch.cuda.is_available()  # tried only on a CPU
-    return torch.compile(function, dynamic=False, options=options)
 
 
 def read_back(metrics: Mapping[str, list[Tensor]]) -> dict[str, float]:

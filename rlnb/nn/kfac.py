@@ -32,12 +32,12 @@ class KFAC:
     the gradients at its outputs. A parameter of any other kind follows its plain gradient.
     """
 
-    def __init__(self, network: nn.Module, damping: float, kl: float, refresh: int):
+    def __init__(self, network: nn.Module, damping: float, kl: float, refresh: int, lr: float):
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         layers = (layer for layer in network.modules() if isinstance(layer, Layer))
         self.layers = [layer for layer in layers if layer.weight.requires_grad]
         self.damping, self.kl, self.refresh = damping, kl, refresh
-        self.updates = 0
+        self.lr, self.updates = torch.tensor(lr, dtype=torch.float64), 0
         self.factors: list[list[Tensor]] = []  # A and G for each layer
         self.eigen: list[list[Tensor]] = []  # A's values and vectors, then G's
         self.velocity = [torch.zeros_like(p) for p in self.parameters]
@@ -70,7 +70,8 @@ class KFAC:
         self.updates += 1
         share = max(1 - DECAY, 1 / self.updates)  # a plain mean, until there are enough batches
         for kept, new in zip(self.factors, found, strict=False):
-            torch._foreach_lerp_(kept, new, share)
+            for factor, measured in zip(kept, new, strict=True):
+                factor.lerp_(measured, share)
         self.factors = self.factors or found
         if self.updates < self.refresh or self.updates % self.refresh == 0:  # at first, all shifts
             self.eigen = [[*_eigen(a), *_eigen(g)] for a, g in self.factors]
@@ -86,11 +87,12 @@ class KFAC:
             found[layer.bias] = direction[:, -1]
         return found
 
-    def step(self, loss: Tensor, lr: float) -> Tensor:
+    def step(self, loss: Tensor) -> Tensor:
         """Descend on `loss`. Returns the share of the step that the trust region allowed."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         for parameter, gradient in zip(self.parameters, gradients, strict=True):
             parameter.grad = gradient
+        lr = self.lr.item()
         directions = list(self.natural().values())
         pairs = zip(directions, gradients, strict=True)
         length = torch.stack([(direction * gradient).sum() for direction, gradient in pairs]).sum()

@@ -1,18 +1,18 @@
 """Adam and RMSprop with gradient clipping, each as one call."""
 
 from collections.abc import Callable, Iterable
-from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 
 class Optimiser:
     """Adam. Each of `groups` is clipped by itself. So is each copy, if they are `stacked` networks.
 
-    It calls torch's fused kernel itself: on small networks, `torch.optim` takes longer over its
-    bookkeeping than over the step. A `step` can be compiled together with its loss.
+    On small networks, `torch.optim.Adam` takes longer over its bookkeeping than over the step, so
+    this keeps the moments itself. A `step` can be compiled together with its loss.
     """
 
     betas = 0.9, 0.999
@@ -48,13 +48,10 @@ class Optimiser:
         rate = self.lr
         if self.warmup:
             rate = rate * (self.steps.double() / self.warmup).clamp(max=1)
-        descend = self._descend if torch.compiler.is_compiling() else self._descend_fused
         with torch.no_grad():
             for group in self.groups:
-                if reached := {p: gradients[p] for p in group if gradients[p] is not None}:
-                    if self.combine:
-                        self.combine(list(reached.values()))
-                    descend(reached, rate)
+                if reached := [p for p in group if gradients[p] is not None]:
+                    self._descend(reached, [gradients[p] for p in reached], rate)
 
     def _gradients(self, loss: Tensor, keep_graph: bool) -> dict[nn.Parameter, Any]:
         if torch.compiler.is_compiling():
@@ -66,45 +63,37 @@ class Optimiser:
         loss.backward(inputs=self.parameters, retain_graph=keep_graph)
         return {parameter: parameter.grad for parameter in self.parameters}
 
-    def _descend(self, gradients: dict[nn.Parameter, Tensor], rate: Tensor) -> None:
-        """The step written out, which the compiler merges with the work around it."""
-        (first, second), axes = self.betas, (1, 2) if self.stacked else None
-        squares = [g.square().sum(axes, keepdim=self.stacked) for g in gradients.values()]
-        excess = (reduce(torch.add, squares).sqrt() / self.clip).clamp(min=1)
-        for parameter, gradient in gradients.items():
-            mean, square, age = self.moments[parameter]
-            gradient = gradient / excess + self.weight_decay * parameter
-            age.add_(1)
-            mean.lerp_(gradient, 1 - first)
-            square.lerp_(gradient**2, 1 - second)
-            spread = (square / (1 - second**age)).sqrt() + self.eps
-            parameter.sub_(rate.float() / (1 - first**age) * mean / spread)
-
-    def _descend_fused(self, gradients: dict[Any, Tensor], rate: Tensor) -> None:
-        means, squares, ages = map(list, zip(*(self.moments[p] for p in gradients), strict=True))
-        torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
-        torch._fused_adam_(
-            *(list(gradients), list(gradients.values()), means, squares, [], ages),
-            lr=rate.item(),
+    def _descend(self, parameters: list[Any], gradients: list[Tensor], rate: Tensor) -> None:
+        """The step itself is torch's: as one kernel, or written out for the compiler to merge."""
+        if self.combine:
+            self.combine(gradients)
+        means, squares, ages = map(list, zip(*(self.moments[p] for p in parameters), strict=True))
+        excess, fused = self._excess(gradients), not torch.compiler.is_compiling()
+        kernel_divides = fused and not self.stacked
+        if not kernel_divides:
+            gradients = [gradient / excess for gradient in gradients]
+        adam(
+            *(parameters, gradients, means, squares, [], ages),
+            lr=rate.item() if fused else rate.float(),
             beta1=self.betas[0],
             beta2=self.betas[1],
-            weight_decay=self.weight_decay,
             eps=self.eps,
+            weight_decay=self.weight_decay,
+            grad_scale=excess if kernel_divides else None,
+            fused=fused,
+            foreach=False,
             amsgrad=False,
             maximize=False,
-            grad_scale=self._excess(list(gradients.values())),
         )
 
-    def _excess(self, gradients: list[Tensor]) -> Tensor | None:
-        """What the gradients have to be divided by. Stacked ones are divided here."""
-        if not self.stacked:
-            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-            return norm.div_(self.clip).clamp_(min=1)
-        norms = torch.cat([gradient.flatten(1) for gradient in gradients], 1).norm(dim=1)
-        excess = (norms / self.clip).clamp(min=1).view(-1, 1, 1)
-        for gradient in gradients:
-            gradient.div_(excess)
-        return None
+    def _excess(self, gradients: list[Tensor]) -> Tensor:
+        """What the gradients have to be divided by: one number, or one for each stacked copy."""
+        if self.stacked:
+            rows = torch.cat([gradient.flatten(1) for gradient in gradients], 1)
+            norm = rows.norm(dim=1).view(-1, 1, 1)
+        else:
+            norm = nn.utils.get_total_norm(gradients)
+        return (norm / self.clip).clamp(min=1)
 
     def state_dict(self) -> dict[str, Any]:
         return {"steps": int(self.steps), "moments": list(self.moments.values())}

@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,12 @@ _OURS = re.compile(r"(state-\d{6,}|best-\d{6,}|part-[0-9a-f]{20})\.(json|safeten
 class Part:
     """Arrays that never change. They are written once, and later checkpoints refer to them."""
 
-    def __init__(self, arrays: dict[str, np.ndarray], checksum: str | None = None):
-        self.arrays, self.checksum = arrays, checksum
+    def __init__(self, read: Callable[[], dict[str, np.ndarray]], checksum: str | None = None):
+        self.read, self.checksum = read, checksum
+
+    def detach(self) -> None:
+        """Keep a copy of the arrays, since the place that they are read from will be used again."""
+        self.read = self.read().copy
 
 
 def _tensor(array: np.ndarray | torch.Tensor) -> torch.Tensor:
@@ -121,7 +125,7 @@ class Checkpoints:
         """`value` as JSON. Every container becomes a one-entry dict that names its type."""
         if isinstance(value, Part):
             if value.checksum not in self._sound_parts:
-                data = safetensors.torch.save({k: _tensor(v) for k, v in value.arrays.items()})
+                data = safetensors.torch.save({k: _tensor(v) for k, v in value.read().items()})
                 value.checksum = _sha256(data)
                 write_atomically(self._part_path(value.checksum), data)
                 self._sound_parts.add(value.checksum)
@@ -152,7 +156,7 @@ class Checkpoints:
         if kind == "part":
             arrays = self._read(self._part_path(content), content)
             self._sound_parts.add(content)
-            return Part({name: tensor.numpy() for name, tensor in arrays.items()}, content)
+            return Part({name: tensor.numpy() for name, tensor in arrays.items()}.copy, content)
         if kind in ("tensor", "array"):
             return tensors[content] if kind == "tensor" else tensors[content].numpy()
         if kind == "dict":

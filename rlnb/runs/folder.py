@@ -43,6 +43,7 @@ class RunFolder:
         self.summary_file = self.path / "summary.json"
         self.metrics_file = self.path / "metrics.csv"
         self.notebook_file = self.path / "notebook.ipynb"
+        self.source_file = self.path / "source.txt"
         self.report_file = self.path / "report.html"
 
     def member(self, name: str) -> "RunFolder":

@@ -77,6 +77,12 @@ class Inventory:
                 self._names[module, word] = word
                 self._add_entry(f"{module.__name__}.{word}", module, word)
 
+    def functions(self) -> list[FunctionType]:
+        return [thing for thing in self._names if isinstance(thing, FunctionType)]
+
+    def classes(self) -> list[type]:
+        return [thing for thing in self._names if isinstance(thing, type)]
+
     def restore(self, generators: bool = True) -> None:
         for undo in [*self._undo, *(self._rewind if generators else [])]:
             undo()

@@ -3,10 +3,9 @@
 import inspect
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -22,6 +21,7 @@ from pydantic import (
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import parse_yaml
 from rlnb.runs.ownership import is_users
+from rlnb.runs.presets import by_words, own_rules
 
 # These say how far, where and on what a run goes, not which run it is.
 NOT_IDENTITY = ("steps", "minutes", "threads", "device", "out")
@@ -31,6 +31,15 @@ OBJECT_PREFIX = "python:"
 def setting(default: Any, help: str, **limits: Any) -> Any:
     """Declare a setting with its help line and its range (`ge`, `gt`, `le`, `lt`)."""
     return Field(default, description=help, **limits)
+
+
+class Need(NamedTuple):
+    """Memory that a run will take, and the settings that decide how much."""
+
+    size: int  # in bytes, roughly
+    purpose: str
+    settings: str
+    on_device: bool = True
 
 
 def env_name(env: object) -> str:
@@ -63,29 +72,16 @@ def convert(value: Any, kind: Any, name: str) -> Any:
     return value
 
 
-def layered(rules: Iterable[tuple[str, Mapping[str, Any]]], tags: list[str]) -> dict[str, Any]:
-    """The values of those rules whose every word matches a tag. One with more words wins."""
-    values: dict[str, Any] = {}
-    for condition, rule in sorted(rules, key=lambda rule: len(rule[0].split())):
-        if all(any(fnmatchcase(tag, word) for tag in tags) for word in condition.split()):
-            values |= rule
-    return values
-
-
 class Settings(BaseModel):
     """What every method can be told. The defaults are the `laptop` preset.
 
-    `presets` maps conditions to values. A condition is words that must each match the preset,
-    the environment's name or another of `tags`; those with more words are applied later.
+    `presets` names a file in rlnb/presets, or is a list of such rules. A subclass's come later.
     """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
     )
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "* dmc:*": {"eval_episodes": 10},
-        "smoke *": {"eval_episodes": 2, "curve_episodes": 1},
-    }
+    presets: ClassVar[Any] = "common"
 
     env: Any = setting("CartPole-v1", "The task: a name, or an environment class or function")
     env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment")
@@ -132,13 +128,26 @@ class Settings(BaseModel):
     @classmethod
     def from_preset(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """What the presets have for a run that is `given` these values."""
-        rules = [rule for base in cls.mro()[::-1] for rule in vars(base).get("presets", {}).items()]
-        return layered(rules, cls.tags(cls.defaults() | dict(given)))
+        values: dict[str, Any] = {}
+        for base in reversed(cls.mro()):
+            values |= cls._from_rules_of(base, given)
+        return values
 
     @classmethod
-    def tags(cls, values: Mapping[str, Any]) -> list[str]:
-        """What the conditions in `presets` are matched against."""
-        return [str(values["preset"]), env_name(values["env"]).removeprefix("gym:")]
+    def _from_rules_of(cls, base: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+        if not (source := vars(base).get("presets")):
+            return {}
+        facts = cls.defaults() | dict(given)
+        facts["env"] = env_name(facts["env"]).removeprefix("gym:")
+        if isinstance(source, dict):  # a user's class from release 1
+            return by_words(source.items(), [str(value) for value in facts.values()])
+        values: dict[str, Any] = {}
+        for rule in own_rules(base):
+            for name in (name.partition(".")[0] for name in rule.when):
+                facts[name] = convert(facts[name], cls.model_fields[name].annotation, name)
+            if rule.applies(facts):
+                values |= rule.set
+        return values
 
     @classmethod
     def exactly(cls, values: Mapping[str, Any]) -> Self:
@@ -184,7 +193,7 @@ class Settings(BaseModel):
         chosen = set(values)
         for base in filter(is_users, kind.mro()):
             chosen |= inspect.get_annotations(base).keys()
-            chosen |= layered(vars(base).get("presets", {}).items(), self.tags(dict(self))).keys()
+            chosen |= kind._from_rules_of(base, values).keys()
         with suppress(BadInput):
             if self._given is None or kind.resolve(**values).stored() == self.stored():
                 return chosen & kind.model_fields.keys()
@@ -197,6 +206,9 @@ class Settings(BaseModel):
     def has_schedule(self) -> bool:
         """Whether what the run does at a step depends on how many it was planned to take."""
         return False
+
+    def memory_needs(self, spec: Any) -> list[Need]:
+        return []
 
     def for_probe(self) -> dict[str, Any]:
         """Changes that make one iteration tiny and self-contained, with two updates in it."""

@@ -9,12 +9,12 @@ from statistics import fmean
 from typing import Any
 
 from rlnb.envs.base import Episode
-from rlnb.evaluate import play, random_score, summarise
-from rlnb.method import Method
+from rlnb.methods.base import Method
+from rlnb.methods.evaluate import play, random_score, summarise
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
 from rlnb.runs.errors import BadInput, RunFailed, describe
-from rlnb.runs.files import write_json, write_yaml
+from rlnb.runs.files import write_atomically, write_json, write_yaml
 from rlnb.runs.folder import FORMAT, SOLVED, RunFolder
 from rlnb.runs.metrics import Row
 from rlnb.runs.outcome import measures_of
@@ -22,9 +22,11 @@ from rlnb.runs.progress import CURVE, Progress
 from rlnb.runs.stop import Stop
 from rlnb.training.heartbeat import Heartbeat
 from rlnb.training.identity import Identity
-from rlnb.training.members import Members
+from rlnb.training.members import Members, TrainMember
+from rlnb.training.portable import TO_PLAY, portable_policy
 from rlnb.training.probe import Code
 from rlnb.training.provenance import provenance
+from rlnb.training.sources import source_text
 from rlnb.training.trackers import Tracker
 
 Watcher = Callable[[Progress, list[Row]], None]
@@ -59,7 +61,9 @@ class Driver:
         code: Code,
         stop: Stop,
         watch: Watcher,
+        train_member: TrainMember,
     ):
+        self.train_member = train_member
         self.method, self.settings, self.folder = method, method.settings, folder
         self.identity, self.code, self.stop, self.watch = identity, code, stop, watch
         self.report = Heartbeat(self.show_progress)
@@ -80,7 +84,7 @@ class Driver:
         self.score = next((row[3] for row in reversed(self.rows) if row[2] == CURVE), None)
         self.members: Members | None = None  # while they train
         if wanted := method.members():
-            self.members = Members(folder, wanted)
+            self.members = Members(folder, wanted, train_member)
             for name in self.members.unfinished():
                 refuse_lost_checkpoint(self.members.folders[name])
                 self.members.folders[name].read_metrics()  # which refuses a damaged file
@@ -112,6 +116,8 @@ class Driver:
             self.write_summary("running")
             write_yaml(self.folder.config_file, config)
             self.folder.write_metrics(self.rows)
+            if not self.folder.source_file.exists() and (text := source_text(self.code)):
+                write_atomically(self.folder.source_file, text)
             if not self.checkpoints.exists() or len(self.rows) < self.record["rows"]:
                 self.save()
             self.tracker = Tracker(self.folder.path, config)
@@ -162,7 +168,7 @@ class Driver:
     @timed("members")
     def train_members(self, deadline: float) -> dict[str, float] | None:
         """None if they were stopped, or ran out of time."""
-        self.members = members = Members(self.folder, self.method.members())
+        self.members = members = Members(self.folder, self.method.members(), self.train_member)
         jobs = self.method.members_at_once()
         members.train(jobs, lambda: bool(self.stop) or time.monotonic() > deadline, self.report)
         if members.unfinished():
@@ -215,9 +221,7 @@ class Driver:
         if self.record["best"] is None or self.score > self.record["best"]:
             self.record["best"] = self.score
             state = self.state()
-            self.checkpoints.save(
-                {key: state[key] for key in ("spec", "weights", "values")}, "best"
-            )
+            self.checkpoints.save({key: state[key] for key in TO_PLAY if key in state}, "best")
 
     @timed("saving")
     def log(self, metrics: dict[str, float]) -> None:
@@ -236,6 +240,8 @@ class Driver:
             if any(value.isnan().any() for value in weights.values()):
                 raise RunFailed(f"the weights of {name} are not finite")
         driver = self.record | {"rows": len(self.rows)}
+        if "method" in self.identity.code:
+            state["policy"] = portable_policy(self.method)
         return state | {"spec": self.method.spec.stored(), "driver": driver}
 
     @timed("saving")

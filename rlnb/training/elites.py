@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import safetensors.torch
 
-from rlnb.method import Policy
-from rlnb.onpolicy.archive import Archive
-from rlnb.onpolicy.database import Database, file_url
-from rlnb.onpolicy.qd import archive_file
+from rlnb.methods.onpolicy.qd.archive import Archive
+from rlnb.methods.onpolicy.qd.database import Database, file_url
+from rlnb.methods.onpolicy.qd.method import archive_file
+from rlnb.rl.policies import Policy
 from rlnb.runs.errors import BadInput
 from rlnb.training.run import Run
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlnb.method import Method
+from rlnb.methods.base import Method
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
 from rlnb.runs.files import digest, slug

@@ -1,16 +1,22 @@
 """From a request to a run: find its folder, refuse what is not it, and start or carry it on."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import closing
 
-from rlnb.method import Method
+import torch
+
+from rlnb.methods.base import Method, Plan
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder, has_finished
+from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
 from rlnb.runs.stop import Stop
 from rlnb.training.driver import Driver, Watcher, refuse_lost_checkpoint
 from rlnb.training.identity import AFRESH, Identity, Request, Verdict, listed
+
+PATIENCE = 60  # seconds for which a killed parent's member may still be saving
 
 
 def train(
@@ -43,8 +49,28 @@ def train(
             if not stored:  # another process may have come first
                 stored = _judge(folder, request)[0]
             if not (stored and has_finished(folder.summary(), settings.steps)):
-                Driver(method, folder, stored or identity, request.code, stop, watch).run()
+                Driver(
+                    method, folder, stored or identity, request.code, stop, watch, train_member
+                ).run()
     return folder
+
+
+class _Asked(Stop):
+    """Leaves the signals to the parent's own `Stop`."""
+
+    def __enter__(self) -> "_Asked":
+        return self
+
+
+def train_member(member: Plan, halt: Callable[[], bool], note: Callable[[int], None]) -> None:
+    """Until it is finished or `halt` comes true. `note` hears how many steps it has done."""
+    threads = torch.get_num_threads()
+    try:
+        with Randomness(0), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* was planned for")  # the parent has said so
+            train(*member, _Asked(halt), lambda now, _: note(now.env_steps), PATIENCE, member=True)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _judge(folder: RunFolder, request: Request) -> tuple[Identity | None, Verdict]:

@@ -20,8 +20,8 @@ import numpy as np
 import torch
 
 from rlnb.envs.make import SIMULATORS, inventory_of, locate
-from rlnb.evaluate import RandomPolicy
-from rlnb.method import Method
+from rlnb.methods.base import Method
+from rlnb.methods.evaluate import RandomPolicy
 from rlnb.runs.files import digest
 from rlnb.runs.fingerprint import Fingerprint, changed
 from rlnb.runs.folder import MEMBERS
@@ -42,7 +42,7 @@ class Code:
         self.groups = method_inventories(kind)
         self.groups["environment"] = inventory_of(locate(settings.env), settings.env_args)
         if isinstance(settings.env, str) and settings.env.startswith("doom:"):
-            from rlnb.envs import engine
+            from rlnb.envs.doom import engine
 
             if mark := engine.fingerprint(settings.env):
                 self.groups["environment"].parts["the scenario's files"] = mark
@@ -143,8 +143,10 @@ def _trial(kind: type[Method], settings: Settings, plays: bool) -> list[str]:
 def _learn(method: Method) -> str:
     method.start()
     method.iterate()
-    weights = method.state_dict()["weights"].values()
+    state = method.state_dict()
+    weights = state["weights"].values()
     arrays = [tensor.double().numpy() for module in weights for tensor in module.values()]
+    arrays += [value for value in state["values"].values() if isinstance(value, np.ndarray)]
     first = np.ones(method.env.count, bool)
     return _mark([*arrays, method.policy().act(method.env.reset(), first)])
 

@@ -16,7 +16,7 @@ import torch
 from rlnb.runs.settings import Settings
 
 _PACKAGES = ("rlnb", "torch", "numpy", "gymnasium", "dm_control", "mujoco", "vizdoom")
-LEARNING_CODE = ("envs", "method", "nn", "onpolicy", "worldmodel")  # files and folders of rlnb
+LEARNING_CODE = ("envs", "methods", "nn", "rl")  # folders of rlnb
 
 
 @functools.cache
@@ -24,7 +24,7 @@ def package_mark() -> str:
     """A hash of the files that decide what a run computes, as this process first found them."""
     root, found = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(root.rglob("*.py")):
-        if path.relative_to(root).parts[0].removesuffix(".py") in LEARNING_CODE:
+        if path.relative_to(root).parts[0] in LEARNING_CODE:
             found.update(path.read_bytes())
     return found.hexdigest()[:12]
 

@@ -20,11 +20,12 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import BaseModel
 
 from rlnb.envs.make import locate
-from rlnb.method import Method
+from rlnb.methods.base import Method
 from rlnb.runs.bytecode import nested
 from rlnb.runs.files import digest, read_yaml
 from rlnb.runs.ownership import is_users
-from rlnb.runs.settings import Settings, is_team, layered
+from rlnb.runs.presets import by_words
+from rlnb.runs.settings import Settings, is_team
 
 _BOOKKEEPING = ("__", "_abc_", "model_config")
 
@@ -51,7 +52,7 @@ def config_of(method: type[Method], given: Mapping[str, Any]) -> dict[str, Any] 
     if "hide" in defaults:
         tags.append(f"agents={values['env_args'].get('agents')}")
         tags += ["hide"] if values["hide"] else []
-    return defaults | layered(rules, tags) | dict(given)
+    return defaults | by_words(rules, tags) | dict(given)
 
 
 def _is_users(thing: object) -> bool:
@@ -114,7 +115,8 @@ def _describe(thing: Any, seen: list[object]) -> Any:
     if hasattr(thing, "__wrapped__"):
         return inner(thing.__wrapped__)
     if not _is_users(thing):
-        return thing.__name__
+        nested_settings = thing.__name__ == "Settings" and issubclass(thing, Settings)  # type: ignore[arg-type]
+        return thing.__qualname__.replace(".", "") if nested_settings else thing.__name__
     seen.append(thing)
     if isinstance(thing, ModuleType):
         return _source(thing)
@@ -153,7 +155,7 @@ def _definition(env: Any) -> Any:
 
 def _environment_code(env: Any) -> str | None:
     if isinstance(env, str) and env.startswith("doom:"):
-        from rlnb.envs import engine
+        from rlnb.envs.doom import engine
 
         return engine.fingerprint(env)
     found = _definition(env)

@@ -9,8 +9,9 @@ import pandas as pd
 from rlnb.catalogue import method_of
 from rlnb.envs.make import make_single
 from rlnb.envs.spaces import Spec
-from rlnb.evaluate import evaluate
-from rlnb.method import Method, Policy
+from rlnb.methods.base import Method
+from rlnb.methods.evaluate import evaluate
+from rlnb.rl.policies import Policy
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
 from rlnb.runs.fingerprint import Fingerprint
@@ -21,6 +22,7 @@ from rlnb.runs.ownership import is_users
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
 from rlnb.training import release_1
+from rlnb.training.portable import TO_PLAY, stand_in
 from rlnb.training.probe import method_inventories
 from rlnb.training.provenance import versions
 
@@ -62,10 +64,11 @@ class Run:
 
     def method(self, best: bool = False) -> Any:
         """The trained method on the CPU, to look at. It has no replay and no environment."""
+        state = Checkpoints(self.path).load("best" if best else "state", TO_PLAY)
+        if self._method is None and state.get("policy") and "patches" not in self.summary["code"]:
+            with Randomness(0):
+                return stand_in(state, self.config | ({"env": self._env} if self._env else {}))
         kind = self._kind()
-        state = Checkpoints(self.path).load(
-            "best" if best else "state", ("spec", "weights", "values")
-        )
         with Randomness(0):
             method = kind(self._settings(kind, device="cpu"), Spec.from_stored(state["spec"]))
         method.load_state_dict(state)
@@ -105,6 +108,11 @@ class Run:
             raise BadInput(
                 f"{self.path} was trained with the class {name}. Define or import it, and pass it: "
                 f"rlnb.load(folder, method={name})."
+                + (
+                    f" Its code is in {self._folder.source_file.name}."
+                    if self._folder.source_file.exists()
+                    else ""
+                )
             )
         if self._has_changed(kind):
             warnings.warn(f"The code of {name} has changed since this run.", stacklevel=3)

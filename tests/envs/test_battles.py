@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rlnb
-from rlnb.envs.battles import Battle
-from rlnb.envs.combat import ATTACK, STOP
-from rlnb.evaluate import RandomPolicy, evaluate
+from rlnb.envs.simulators.battles import Battle
+from rlnb.envs.simulators.combat import ATTACK, STOP
+from rlnb.methods.evaluate import RandomPolicy, evaluate
 
 NORTH, EAST, SOUTH, WEST = range(4)
 

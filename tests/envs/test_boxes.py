@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rlnb
-from rlnb.envs.boxes import Blueprint, Lock
-from rlnb.envs.floor import HALF, VIEW
+from rlnb.envs.simulators.boxes import Blueprint, Lock
+from rlnb.envs.simulators.floor import HALF, VIEW
 
 STILL = 5
 

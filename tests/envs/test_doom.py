@@ -13,9 +13,9 @@ from gymnasium.utils.env_checker import check_env
 from helpers import alive, tiny, train, wait_for
 
 import rlnb
-from rlnb.envs import engine
-from rlnb.envs.doom import _WATCHED, Doom, Events
-from rlnb.onpolicy.blind import best_blind, habits
+from rlnb.envs.doom import engine
+from rlnb.envs.doom.game import _WATCHED, Doom, Events
+from rlnb.methods.onpolicy.a2c.blind import best_blind, habits
 from rlnb.training.identity import Request
 
 
@@ -171,7 +171,7 @@ def test_a_crashed_engine_is_reported_and_cleared_up():
 
 OWNER = """
 import signal, sys
-from rlnb.envs.doom import Doom
+from rlnb.envs.doom.game import Doom
 signal.signal(signal.SIGINT, lambda *_: None)
 envs = [Doom("doom:basic") for _ in range(2)]
 while True:

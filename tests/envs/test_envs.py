@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import rlnb
-from rlnb.envs import dmc
+from rlnb.envs.adapters import dmc
 from rlnb.envs.make import make_batch
 from rlnb.envs.resize import resize
 

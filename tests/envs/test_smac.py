@@ -9,8 +9,8 @@ from helpers import tiny, train
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlnb
-from rlnb.envs.battles import Battle
 from rlnb.envs.make import make_batch
+from rlnb.envs.simulators.battles import Battle
 
 
 class StarCraft2Env:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import rlnb
-from rlnb.envs.stag_hunts import Escalation, MonsterHunt, StagHunt
-from rlnb.onpolicy.basins import chance_of_stag, reaches_stag
+from rlnb.envs.simulators.stag_hunts import Escalation, MonsterHunt, StagHunt
+from rlnb.methods.onpolicy.rpg.basins import chance_of_stag, reaches_stag
 
 LEFT, RIGHT, UP, DOWN, STAY = range(5)
 WORLDS = 600

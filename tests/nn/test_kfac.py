@@ -38,7 +38,7 @@ def test_the_step_is_that_of_explicit_kronecker_products(seed, kl):
     network = nn.Sequential(conv, nn.Tanh(), nn.Flatten(), linear).double()
     network.to(memory_format=torch.channels_last)
     images, actions = torch.randn(9, 2, 4, 4).double(), torch.randint(4, (9,))
-    kfac = KFAC(network, damping=0.01, kl=kl, refresh=1)
+    kfac = KFAC(network, damping=0.01, kl=kl, refresh=1, lr=0.25)
     with kfac.tracing() as trace:
         log_prob = network(images).log_softmax(1)[range(9), actions]
     kfac.measure(trace, log_prob)
@@ -53,7 +53,7 @@ def test_the_step_is_that_of_explicit_kronecker_products(seed, kl):
         length += (wanted[-1] * slope).sum().item()
     share = min(1, (kl / (0.25**2 * length)) ** 0.5)
     before = [joined(layer.weight, layer.bias) for layer in (conv, linear)]
-    assert kfac.step(loss, 0.25).item() == pytest.approx(share, rel=1e-3)
+    assert kfac.step(loss).item() == pytest.approx(share, rel=1e-3)
     assert (share == 1) == (kl > 1)
     for layer, old, direction in zip((conv, linear), before, wanted, strict=True):
         moved = (old - joined(layer.weight, layer.bias)) / (0.025 * share)

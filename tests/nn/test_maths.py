@@ -9,11 +9,11 @@ from torch import nn
 from torch.testing import assert_close
 
 from rlnb.nn import convolutions, images
-from rlnb.nn.distributions import Gaussian, OneHot, TanhNormal, kl, scale_gradient
 from rlnb.nn.layers import mlp
 from rlnb.nn.normalisers import Normaliser, Whitener
 from rlnb.nn.optimiser import Optimiser, RMSprop
-from rlnb.nn.returns import lambda_return
+from rlnb.rl.distributions import Gaussian, OneHot, TanhNormal, kl, scale_gradient
+from rlnb.rl.returns import lambda_return
 
 seeds, unit = st.integers(0, 10**6), st.floats(0, 1)
 
@@ -57,7 +57,7 @@ def test_balancing_keeps_the_kl_and_scales_only_the_posteriors_gradient():
 def test_tanh_normal_density_agrees_with_torch(seed):
     torch.manual_seed(seed)
     ours = TanhNormal(torch.randn(6, 4, dtype=torch.float64) / 2, 1)
-    draw = ours.draw()
+    draw = ours.sample()
     theirs = D.TransformedDistribution(D.Normal(*ours.inner), D.TanhTransform())
     assert_close(ours.log_prob(draw), theirs.log_prob(ours.action(draw)).sum(-1))
 
@@ -70,7 +70,7 @@ def test_one_hot_draws_follow_their_chances():
     torch.manual_seed(0)
     chances = torch.tensor([0.1, 0.6, 0.3])
     policy = OneHot(chances.log().expand(20_000, 3))
-    assert_close(policy.draw().mean(0), chances, atol=0.015, rtol=0)
+    assert_close(policy.sample().mean(0), chances, atol=0.015, rtol=0)
     assert_close(policy.entropy()[0], D.Categorical(chances).entropy())
 
 

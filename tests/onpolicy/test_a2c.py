@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import rlnb
 from rlnb.envs.make import make_batch
-from rlnb.evaluate import evaluate
-from rlnb.nn.distributions import Choices
-from rlnb.onpolicy.a2t import Mixture
-from rlnb.onpolicy.rarity import Rarity
-from rlnb.onpolicy.settings import OnPolicySettings
+from rlnb.methods.evaluate import evaluate
+from rlnb.methods.onpolicy.a2c.a2t import Mixture
+from rlnb.methods.onpolicy.a2c.rarity import Rarity
+from rlnb.methods.onpolicy.settings import OnPolicySettings
+from rlnb.rl.distributions import MultiCategorical
 
 LAMP, FLIPPED = "gym:toys:Lamp-v0", "gym:toys:FlippedLamp-v0"
 LEARN = {"env": LAMP, "steps": 1600, "envs": 8, "rollout": 2, "updates": 10, "discount": 0}
@@ -48,7 +48,7 @@ def test_a_run_repeats_and_resumes_bit_for_bit(changes, recwarn):
 def test_a2t_mixes_probabilities_and_not_logits(seed):
     torch.manual_seed(seed)
     logits, weights = 3 * torch.randn(3, 2, 5, 4), torch.randn(2, 5, 3).softmax(-1)
-    mixture = Mixture([Choices(own, [4]) for own in logits], weights.log())
+    mixture = Mixture([MultiCategorical(own, [4]) for own in logits], weights.log())
     wanted = torch.einsum("ktna,tnk->atn", logits.softmax(-1), weights)
     torch.testing.assert_close(mixture.factors[0].exp(), wanted)
 
@@ -159,6 +159,6 @@ def test_the_other_settings_change_what_they_should():
 def test_a_warm_up_does_not_age_the_actors_optimiser(method):
     """Or its first real steps would miss Adam's correction, and be several times too long."""
     learner = trained(method, env=LAMP, shared_body=False, critic_warmup=10**6)
-    optimiser = learner.optimiser if method is rlnb.A2C else learner.optimiser_0
+    optimiser = learner.optimiser_0
     for name, parameter in learner.networks.named_parameters():
         assert (optimiser.moments[parameter][2] == 0) == ("actor" in name), name

@@ -18,12 +18,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlnb
-from rlnb.evaluate import evaluate
-from rlnb.onpolicy.archive import Archive, Candidate
-from rlnb.onpolicy.database import Database, parse_url
+from rlnb.methods.evaluate import evaluate
+from rlnb.methods.onpolicy.qd.archive import Archive, Candidate
+from rlnb.methods.onpolicy.qd.database import Database, parse_url
 from rlnb.runs.folder import RunFolder
 from rlnb.training.elites import archive_of
-from rlnb.views.elites import spread
+from rlnb.views.onpolicy.elites import spread
 
 TERMS = {"events": ["a", "b"], "per": "episode", "niches": 5}
 LAMP = {"env": "gym:toys:Lamp-v0", "eval_every": 999}
@@ -201,8 +201,8 @@ def test_spread_is_the_mean_distance_to_the_nearest():
 OFFERER = """
 import os, sys, time, numpy as np, safetensors.numpy
 from rlnb import BadInput
-from rlnb.onpolicy.archive import Archive, Candidate
-from rlnb.onpolicy.database import Database, parse_url
+from rlnb.methods.onpolicy.qd.archive import Archive, Candidate
+from rlnb.methods.onpolicy.qd.database import Database, parse_url
 url, name = sys.argv[1:]
 terms = {"events": ["a", "b"], "per": "episode", "niches": 5}
 for _ in range(120):

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 import rlnb
 from rlnb import views
-from rlnb.envs.boxes import Blueprint, Lock
 from rlnb.envs.make import make_batch
-from rlnb.envs.particles import SparseSpread
-from rlnb.evaluate import evaluate
-from rlnb.onpolicy.goalgan import GoalGAN
-from rlnb.onpolicy.roles import focus_near
-from rlnb.onpolicy.teachers import Taught
-from rlnb.onpolicy.vacl import VACL
+from rlnb.envs.simulators.boxes import Blueprint, Lock
+from rlnb.envs.simulators.particles import SparseSpread
+from rlnb.methods.evaluate import evaluate
+from rlnb.methods.onpolicy.curriculum.goalgan import GoalGAN
+from rlnb.methods.onpolicy.curriculum.teachers import Taught
+from rlnb.methods.onpolicy.curriculum.vacl import VACL
+from rlnb.methods.onpolicy.roles import focus_near
 
 WALK = "gym:toys:Walk-v0"
 

@@ -8,7 +8,7 @@ from helpers import hash_of, result_of, resumes_bit_for_bit, tiny, train, traine
 from mpe2 import simple_adversary_v3, simple_spread_v4, simple_tag_v4
 
 import rlnb
-from rlnb.evaluate import evaluate
+from rlnb.methods.evaluate import evaluate
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.training.identity import Request
 
@@ -76,13 +76,16 @@ def test_knights_and_archers_train_while_some_have_fallen():
     learner = rlnb.MAPPO(tiny(rlnb.MAPPO, env=ZOMBIES, envs=1, net="attention", time_limit=900))
     learner.env.slots[0].env.unwrapped.spawn_delay = 2
     for _ in range(20):
-        rollouts = learner.collector.collect(learner.env, 50)[0]
+        rollouts = learner.collector.rollouts(learner.env, 50)[0]
         if fallen := [i for i, rollout in enumerate(rollouts) if not rollout["alive"].all()]:
             break
     network, rollout = learner.networks[fallen[0]], rollouts[fallen[0]]
     assert not rollout["reward"][~rollout["alive"]].any()
     learner.prepare(network, rollout)
-    assert all(value.isfinite() for value in learner.learn(network, rollout, 1e-3).values())
+    assert all(
+        value.isfinite()
+        for value in learner.learn(network, learner.make_optimiser(network), rollout).values()
+    )
 
 
 def test_the_stored_policy_plays_the_real_mpe2_as_it_plays_ours():

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rlnb
+from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.nn.attention import EntityAttention
-from rlnb.nn.distributions import Choices, Gaussian
 from rlnb.nn.layers import Tanh
 from rlnb.nn.normalisers import ValueHead
-from rlnb.onpolicy.networks import ActorCritic
+from rlnb.rl.distributions import Gaussian, MultiCategorical
 
 seeds = st.integers(0, 10**6)
 COPY, CREW = "gym:toys:Copy-v0", "pz:toys"
@@ -22,7 +22,7 @@ def collected(method=rlnb.PPO, decisions=13, **changes):
     learner = method(tiny(method, **changes))
     learner.iterate()  # so that normalisers and memories are no longer blank
     network = learner.networks[0]
-    rollout = learner.collector.collect(learner.env, decisions)[0][0]
+    rollout = learner.collector.rollouts(learner.env, decisions)[0][0]
     learner.prepare(network, rollout)
     return learner, network, rollout
 
@@ -99,7 +99,7 @@ def test_advantages_and_losses_equal_those_of_stable_baselines3(env, value_clip)
         "first": ended,
         "memory": torch.zeros(32, 4, 0),
     }
-    got = ours.learn(network, rollout, 1e-3)
+    got = ours.learn(network, ours.optimiser_0, rollout)
     theirs.set_logger(Logger(None, []))
     theirs.train()
     want = {k.removeprefix("train/"): v for k, v in theirs.logger.name_to_value.items()}
@@ -201,9 +201,9 @@ def test_popart_keeps_every_value_and_its_first_mean_is_the_batchs(seed):
 def test_distributions_equal_torchs(seed, classes):
     torch.manual_seed(seed)
     logits = torch.randn(2, 6, sum(classes))
-    ours = Choices(logits, classes)
+    ours = MultiCategorical(logits, classes)
     theirs = [torch.distributions.Categorical(logits=x) for x in logits.split(classes, -1)]
-    drawn = ours.draw()
+    drawn = ours.sample()
     want = sum(one.log_prob(drawn[..., i]) for i, one in enumerate(theirs))
     torch.testing.assert_close(ours.log_prob(drawn), want)
     torch.testing.assert_close(ours.entropy(), sum(one.entropy() for one in theirs))
@@ -225,12 +225,14 @@ def test_draws_follow_the_probabilities_and_illegal_actions_get_nothing():
     logits = torch.zeros(100_000, requires_grad=True)
     legal = torch.zeros(100_000, dtype=torch.bool)
     legal[[3, 50, 99_998]] = True
-    policy = Choices(logits.expand(20, -1), [100_000], legal)
-    assert policy.entropy()[0].item() == pytest.approx(math.log(3)) and legal[policy.draw()].all()
-    (policy.log_prob(policy.draw()) + policy.entropy()).sum().backward()
+    policy = MultiCategorical(logits.expand(20, -1), [100_000], legal)
+    assert policy.entropy()[0].item() == pytest.approx(math.log(3)) and legal[policy.sample()].all()
+    (policy.log_prob(policy.sample()) + policy.entropy()).sum().backward()
     assert logits.grad[legal].any() and not logits.grad[~legal].any()
     chances = torch.tensor([0, 0.1, 0.6, 0, 0.3, 0])
-    drawn = Choices(torch.log(chances + 1e-9).expand(20_000, -1), [6], chances > 0).draw()
+    drawn = MultiCategorical(
+        torch.log(chances + 1e-9).expand(20_000, -1), [6], chances > 0
+    ).sample()
     torch.testing.assert_close(
         drawn[:, 0].bincount(minlength=6) / 20_000, chances, atol=0.01, rtol=0
     )

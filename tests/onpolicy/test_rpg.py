@@ -130,7 +130,7 @@ def test_borrowed_partners_are_copied_and_must_play_the_same_game():
 
 def test_only_the_critic_is_told_and_only_the_learners_seat_counts():
     learner = train(rlnb.RPG, method="adaptive", **GAME).restore()
-    (rollout,), _, _ = learner.collector.collect(learner.env, 200)
+    (rollout,), _, _ = learner.collector.rollouts(learner.env, 200)
     assert (
         rollout["vector"].shape[-1] == 2 and (rollout["alive"].view(200, -1, 2).sum(-1) == 1).all()
     )

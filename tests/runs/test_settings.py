@@ -114,3 +114,38 @@ def test_config_files_read_back_as_written(tmp_path_factory, config):
 def test_any_text_makes_one_plain_folder_name(text):
     name = slug(text)
     assert Path(name).name == name and name[0] not in ".-" and name.isascii()
+
+
+def with_presets(rules):
+    class Mine(rlnb.PPO.Settings):
+        presets = rules
+
+    return Mine
+
+
+def test_rules_name_their_conditions_and_later_ones_win():
+    mine = with_presets(
+        [
+            {"set": {"lr": 1}},
+            {"when": {"env": ["dmc:*", "Acro*"], "preset": "smoke"}, "set": {"lr": 2}},
+            {"when": {"env_args.g": 3, "hide": True}, "set": {"lr": 3}},
+        ]
+    )
+    cases = [{}, {"env": "Acrobot-v1"}, {"env": "Acrobot-v1", "preset": "smoke"}]
+    cases += [{"env_args": "{g: 3}", "hide": "[]"}, {"env_args": "{g: 3}", "hide": "[0]"}]
+    assert [mine.resolve(**case).lr for case in cases] == [1, 1, 2, 1, 3]
+    assert with_presets({"smoke *": {"lr": 4}}).resolve(preset="smoke").lr == 4  # release 1's form
+
+
+@pytest.mark.parametrize(
+    "rule, says",
+    [
+        ({"set": {"lrr": 1}}, "rule 1: unknown setting 'lrr'.*'lr'"),
+        ({"when": {"preset": "papr"}, "set": {}}, "preset is never 'papr'.*'paper'"),
+        ({"when": {"preset": "paper"}, "set": {"lr": -1}}, "rule 1: lr: .*greater than 0"),
+        ({"if": {}, "set": {}}, "Give a list of rules"),
+    ],
+)
+def test_a_bad_rule_is_refused_when_it_is_loaded_even_if_it_does_not_apply(rule, says):
+    with pytest.raises(rlnb.BadInput, match=says):
+        with_presets([rule]).resolve()

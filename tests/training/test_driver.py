@@ -13,7 +13,7 @@ from helpers import METHODS, result_of, tiny, train
 
 import rlnb
 from rlnb import views
-from rlnb.envs import dmc
+from rlnb.envs.adapters import dmc
 from rlnb.runs.folder import RunFolder
 from rlnb.training.driver import Driver
 

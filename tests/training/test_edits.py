@@ -12,7 +12,7 @@ import pytest
 from helpers import result_of
 
 import rlnb
-from rlnb.onpolicy import method as on_policy
+from rlnb.methods.onpolicy import loop as on_policy
 
 START = """
 import collections, dataclasses, enum, functools, os, threading, types
@@ -176,6 +176,7 @@ def test_what_is_recorded_is_the_code_that_ran_and_not_its_file(workers, restart
     with warnings.catch_warnings(record=True, action="always") as said:
         old = train(cell, workers=workers)
     assert any("changed after its import" in str(w.message) for w in said) == bool(workers)
+    assert "not quite the code that ran" in (old.path / "source.txt").read_text()
     assert result_of(old.path) == result_of(train(restart(code), out="fresh").path)
     assert train(restart(code, "2"), workers=workers).path != old.path
 

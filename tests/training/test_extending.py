@@ -18,13 +18,13 @@ from rlnb.training import heartbeat, opening
 
 
 def table(text):
-    return pd.read_csv(io.StringIO(text), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), dtype=str)
 
 
 SAVED = {
     "no last newline": lambda text: text.rstrip().encode(),
     "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "semicolons": lambda text: table(text).to_csv(sep=";", decimal=",", index=False).encode(),
+    "semicolons": lambda text: text.replace(",", ";").replace(".", ",").encode(),
     "unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
     "an index": lambda text: table(text).to_csv().encode(),
     "quotes": lambda text: table(text).to_csv(quoting=1, index=False).encode(),

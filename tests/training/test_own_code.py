@@ -98,7 +98,7 @@ def test_loading_needs_the_users_classes_and_never_falls_back():
     train(mine.Mine, env=mine.Slope, out="run")
     for method in (None, rlnb.Dreamer):
         with pytest.raises(rlnb.BadInput, match=r"rlnb.load\(folder, method=Mine\)"):
-            rlnb.load("run", method).policy()
+            rlnb.load("run", method).restore()
     assert rlnb.load("run", mine.Mine).policy()([0.2]).shape == (1,)
     with pytest.raises(rlnb.BadInput, match=r"rlnb.load\(folder, env=Slope\)"):
         rlnb.load("run").make_env()

@@ -12,6 +12,7 @@ from helpers import RELEASED, ROOT, change_preset, result_of
 import rlnb
 from rlnb.catalogue import method_of
 from rlnb.cli import main
+from rlnb.training import release_1
 
 DIFFERS = "keeps its stored settings, though today's preset differs: .*lr is 0.001 there"
 
@@ -134,3 +135,24 @@ def test_release_1s_sweep_keeps_its_runs_and_only_afresh_redoes_them(released):
     fresh = sweep("--afresh")
     assert fresh.lr.tolist() == [0.01] * 3 and fresh.run[2] == runs.run[2]
     assert sweep().run.equals(fresh.run) and {path: result_of(path) for path in old} == old
+
+
+LEGACY = """import rlnb
+def made(base):
+    class Mine(base):
+        class Settings(base.Settings):
+            boost: float = rlnb.setting(1.5, "More")
+    return Mine
+"""
+HASHES = {"Dreamer": "166f029c3f0f", "PlaNet": "4a706fb08906", "ActorPool": "bb970b6ed181"}
+HASHES |= {"Plan2Explore": "da6bbec012fe", "PPO": "589e530f6ff2", "MAPPO": "a2118bf6e3bb"}
+HASHES |= {"RPG": "0cb725da82b9", "Curriculum": "15042bc86170", "A2C": "e15faeb8daee"}
+HASHES |= {"QD": "3c3c81d69c48"}
+
+
+def test_a_users_settings_class_hashes_as_it_did_under_release_1(monkeypatch):
+    Path("legacy.py").write_text(LEGACY)
+    monkeypatch.syspath_prepend(".")
+    import legacy
+
+    assert {n: release_1.fingerprint(legacy.made(getattr(rlnb, n))) for n in HASHES} == HASHES

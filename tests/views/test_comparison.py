@@ -184,7 +184,7 @@ def test_users_text_stays_text_in_every_format():
     markdown = Path("runs/comparison.md").read_text().splitlines()
     assert len({len(re.findall(r"(?<!\\)\|", line)) for line in markdown}) == 1
     assert (
-        r"\$x\_1\textasciicircum{}\$ 5\% \textbackslash{}input"
+        r"\$x\_1\textasciicircum \$ 5\% \textbackslash input"
         in Path("runs/comparison.tex").read_text()
     )
     assert Path("runs/comparison.pdf").read_bytes().startswith(b"%PDF")

@@ -13,12 +13,13 @@ from helpers import ROOT, train
 import rlnb
 from rlnb import views
 from rlnb.catalogue import cells_of
+from rlnb.notebook.channel import Channel
+from rlnb.notebook.train import _ToLauncher
 from rlnb.runs.manifest import Manifest
 from rlnb.runs.progress import Progress
-from rlnb.views import dreams, terminal
-from rlnb.views.canvas import Html, Plot
-from rlnb.workbook.channel import Channel
-from rlnb.workbook.train import _ToLauncher
+from rlnb.views.common import terminal
+from rlnb.views.common.canvas import Html, Plot
+from rlnb.views.worldmodel import dreams
 
 GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
 DOOM_VIEWS = {"beside_blind", "events", "trust", "archive_growth", "elite_map", "watch_elite"}

@@ -8,10 +8,10 @@ from helpers import METHODS, tiny, trained
 from torch.testing import assert_close
 
 import rlnb
-from rlnb.evaluate import evaluate, random_score
-from rlnb.worldmodel.acting import tensors
-from rlnb.worldmodel.cem import cross_entropy
-from rlnb.worldmodel.dreamer import ActorCritic
+from rlnb.methods.evaluate import evaluate, random_score
+from rlnb.methods.worldmodel.acting import tensors
+from rlnb.methods.worldmodel.actor_pool import Pool
+from rlnb.rl.planners import cross_entropy
 
 LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
@@ -67,7 +67,9 @@ def test_practice_changes_its_own_agent_and_nothing_else():
     method = trained(rlnb.Plan2Explore)
     before = copy.deepcopy(method.state_dict()["weights"])
     start = torch.randn(8, method.model.size)
-    method.practise(method.explorer, start, torch.ones(8, dtype=bool), method.curiosity_reward)
+    method.update_actor_critic(
+        method.explorer, start, torch.ones(8, dtype=bool), method.curiosity_reward
+    )
     for name, weights in method.state_dict()["weights"].items():
         changed = {not torch.equal(value, before[name][key]) for key, value in weights.items()}
         assert changed == {name == "explorer"}
@@ -87,7 +89,9 @@ def test_twin_critics_judge_by_the_lower_and_learn_from_slow_copies():
         net[-1].weight.data.zero_()
         net[-1].bias.data.fill_(value)
     start = torch.randn(3, method.model.size)
-    method.practise(agent, start, torch.ones(3, dtype=bool), lambda z, a: torch.ones(a.shape[:-1]))
+    method.update_actor_critic(
+        agent, start, torch.ones(3, dtype=bool), lambda z, a: torch.ones(a.shape[:-1])
+    )
     assert_close(seen["returns"], torch.full((method.settings.horizon, 3), 1 + 0.5 * 4))
     assert_close(seen["target"], torch.full((method.settings.horizon, 3), 1 + 0.5 * 10))
     assert_close(agent.slow_critics[0][-1].bias, 0.9 * 10 + 0.1 * agent.critics[0][-1].bias)
@@ -95,7 +99,9 @@ def test_twin_critics_judge_by_the_lower_and_learn_from_slow_copies():
 
 def test_member_i_holds_each_action_for_i_steps():
     method = trained(rlnb.ActorPool, horizon=7)
-    action = method.imagine(method.agent, method.agent.spread(torch.randn(1, method.model.size)))[3]
+    action = method.imagine(
+        method.agent, method.agent.spread(torch.randn(1, method.model.size))
+    ).action
     runs = [action[:, i].unique_consecutive(return_counts=True)[1].tolist() for i in range(3)]
     assert runs == [[1] * 7, [2, 2, 2, 1], [3, 3, 1]]
 
@@ -113,20 +119,36 @@ def test_the_batched_pool_equals_its_members_trained_one_by_one(changes, monkeyp
     )
 
     def weights_of(member):
-        stacked = method.agent.state_dict().items()
-        return {k: v[member].T if k.endswith("weight") else v[member, 0] for k, v in stacked}
+        return {k: v[member : member + 1] for k, v in method.agent.state_dict().items()}
 
-    alone = [ActorCritic(method) for _ in range(3)]
+    alone = [Pool(rlnb.ActorPool(method.settings.replace(pool_size=1))) for _ in range(3)]
     for i, agent in enumerate(alone):
         agent.load_state_dict(weights_of(i))
-        agent.decides = lambda t, z, i=i: torch.full((len(z), 1), t % (i + 1) == 0)
+        agent.decides = lambda t, z, i=i: torch.full((1, z.shape[1], 1), t % (i + 1) == 0)
     start, alive, pool = torch.randn(5, method.model.size), torch.ones(5, dtype=bool), method.agent
     for _ in range(3):
-        method.practise(pool, pool.spread(start), pool.spread(alive), method.task_reward)
+        method.update_actor_critic(pool, pool.spread(start), pool.spread(alive), method.task_reward)
         for agent in alone:
-            method.practise(agent, start, alive, method.task_reward)
+            method.update_actor_critic(agent, start[None], alive[None], method.task_reward)
     for i, agent in enumerate(alone):
         assert_close(weights_of(i), dict(agent.state_dict()))
+
+
+def test_a_pools_first_member_learns_as_dreamers_actor_does():
+    pool = trained(rlnb.ActorPool, pool_size=1, steps=20, seed_steps=99, adam_eps=1e-3)
+    plain = rlnb.Dreamer(tiny(rlnb.Dreamer, adam_eps=1e-3))
+
+    def unstacked():
+        stacked = pool.agent.state_dict().items()
+        return {k: v[0].T if k.endswith("weight") else v[0, 0] for k, v in stacked}
+
+    plain.model.load_state_dict(pool.model.state_dict())
+    plain.agent.load_state_dict(unstacked())
+    start, alive = torch.randn(5, pool.model.size), torch.ones(5, dtype=bool)
+    for method, given in ((plain, (start, alive)), (pool, (start[None], alive[None]))):
+        torch.manual_seed(0)
+        method.update_actor_critic(method.agent, *given, method.task_reward)
+    assert_close(unstacked(), dict(plain.agent.state_dict()))
 
 
 def test_each_environments_first_plans_come_from_its_own_state():

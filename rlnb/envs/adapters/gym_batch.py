@@ -1,0 +1,144 @@
+"""Gymnasium and PettingZoo environments behind the batched interface."""
+
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from typing import Any, Protocol, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from rlnb.envs.adapters.slots import Slot, TeamSlot
+from rlnb.envs.base import BatchedEnv, CannotRender, Step, stack
+from rlnb.envs.observations import VECTOR, Observation
+from rlnb.runs.errors import describe
+
+GymEnv = gym.Env[Any, Any]
+
+
+class Factory(Protocol):
+    time_limit: int
+
+    def __call__(self) -> Any:
+        """A Gymnasium environment that keeps the time limit itself, or a PettingZoo one."""
+
+    def parts(self) -> dict[str, str]:
+        """Hashes of the code behind it."""
+
+
+class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
+    """Hold each action and add up its rewards and events. `info["env_steps"]` says how long."""
+
+    def __init__(self, env: GymEnv, repeat: int):
+        super().__init__(env)
+        self.repeat = repeat
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        total, steps, terminated, truncated = 0.0, 0, False, False
+        events = Counter[str]() if self.repeat > 1 and "events" in self.metadata else None
+        while steps < self.repeat and not (terminated or truncated):
+            obs, reward, terminated, truncated, info = self.env.step(action)
+            total += reward if isinstance(reward, float) else np.asarray(reward, float).item()
+            steps += 1
+            if events is not None:
+                events.update(info.get("events", {}))
+                info = {**info, "events": dict(events)}
+        return obs, total, terminated, truncated, {**info, "env_steps": steps}
+
+
+def draw(env: GymEnv) -> np.ndarray:
+    try:
+        frame = env.render()
+    except CannotRender:
+        raise
+    except Exception as error:
+        raise CannotRender(f"The environment could not draw itself ({describe(error)}).") from None
+    if not isinstance(frame, np.ndarray) or frame.ndim != 3:
+        raise CannotRender("The environment's render() must return an array [height, width, 3].")
+    return frame
+
+
+class _Drawn(gym.Wrapper[Any, Any, Any, Any]):
+    """A user's class may draw without having declared a `render_mode`."""
+
+    @property
+    def render_mode(self) -> str:  # type: ignore[override]
+        return "rgb_array"
+
+    def render(self) -> Any:
+        return draw(self.env)
+
+
+def as_pixels(env: GymEnv) -> GymEnv:
+    """Observe the rendered picture in place of the state."""
+    env.reset(seed=0)
+    return gym.wrappers.AddRenderObservation(_Drawn(env))
+
+
+class GymBatch(BatchedEnv):
+    """Environments stepped one after another in this process. `first` numbers the first one."""
+
+    def __init__(self, factory: Factory, count: int, seed: int, first: int = 0):
+        super().__init__(count, seed)
+        self.slots: list[Slot]
+        with ExitStack() as on_failure:  # an environment may own a process
+            made = (on_failure.enter_context(closing(factory())) for _ in range(count))
+            envs = list(enumerate(made, first))
+            self.team = not isinstance(envs[0][1], gym.Env)
+            if not self.team:
+                self.spec = Slot.spec_of(envs[0][1])
+                self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
+            else:
+                self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
+                self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
+            self.starts = getattr(getattr(envs[0][1], "unwrapped", envs[0][1]), "starts", None)
+            on_failure.pop_all()
+
+    def observe(self) -> Observation:
+        first, *others = self.spec.leaves
+        if not (others or first.path or first.classes or first.image_range or self.team):
+            with suppress(TypeError, ValueError):  # the slow way below says what is wrong
+                rows = np.array([slot.raw for slot in self.slots], np.float32)
+                if list(rows.shape[1:]) == first.shape and np.isfinite(rows).all():
+                    return {VECTOR: rows.reshape(self.count, 1, -1)}
+        return stack([slot.observe() for slot in self.slots])
+
+    def reset(self) -> Observation:
+        for slot in self.slots:
+            slot.reset()
+        return self.observe()
+
+    def start(self, worlds: np.ndarray, starts: np.ndarray) -> Observation:
+        for index, start in zip(worlds, starts, strict=True):
+            self.slots[index].reset(start)
+        return self.observe()
+
+    def step(self, actions: np.ndarray) -> Step:
+        given = zip(self.slots, actions.copy(), self.spec.act_all(actions), strict=True)
+        outcomes = [slot.step(own, translated) for slot, own, translated in given]
+        reward, terminated, truncated, steps = map(np.array, zip(*outcomes, strict=True))
+        obs, reward = self.observe(), reward.astype(np.float32)
+        step = Step(obs, reward, terminated, truncated, obs, int(steps.sum()))
+        if self.spec.events:
+            step.events = np.array([slot.events for slot in self.slots], np.float32)
+        if len(ended := np.flatnonzero(step.ended)):
+            step.obs = {key: array.copy() for key, array in obs.items()}
+        for index in ended:
+            step.episodes.append(self.slots[index].record())
+            self.slots[index].reset()
+            for key, array in self.slots[index].observe().items():
+                step.obs[key][index] = array
+        return step
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"slots": [slot.state() for slot in self.slots]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> bool:
+        restored = [slot.restore(s) for slot, s in zip(self.slots, state["slots"], strict=True)]
+        return all(restored)
+
+    def render(self) -> np.ndarray:
+        return draw(self.slots[0].env)
+
+    def close(self) -> None:
+        for slot in self.slots:
+            slot.env.close()

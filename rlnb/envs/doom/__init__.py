@@ -1,0 +1,1 @@
+"""ViZDoom's scenarios, and its engine."""

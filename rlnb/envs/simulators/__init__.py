@@ -1,0 +1,1 @@
+"""Our own tasks, which step many worlds at once."""

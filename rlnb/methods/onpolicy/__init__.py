@@ -1,0 +1,1 @@
+"""Methods that learn from each rollout once, and throw it away."""

@@ -1,0 +1,1 @@
+"""A2C, and the variants that its chapter switches on."""

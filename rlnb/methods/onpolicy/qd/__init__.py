@@ -1,0 +1,1 @@
+"""Quality diversity: agents, and the archive that they share."""

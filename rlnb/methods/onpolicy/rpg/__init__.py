@@ -1,0 +1,1 @@
+"""Reward-randomised policy gradient, and playing with its population."""

@@ -1,0 +1,106 @@
+"""Acting through a world model: keep a latent state up to date, and choose from it."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlnb.envs.base import BatchedEnv, Episode
+from rlnb.envs.observations import Observation
+from rlnb.envs.spaces import Spec
+from rlnb.methods.worldmodel.model import Batch, WorldModel
+from rlnb.rl.policies import Policy
+from rlnb.rl.rollouts import Collector
+from rlnb.rl.storage import Rows
+from rlnb.runs.clock import timed
+from rlnb.runs.settings import Settings
+
+Chooser = Callable[[Tensor], Tensor]  # states [envs, Z] -> actions [envs, A]
+
+
+def tensors(arrays: Mapping[str, Any], model: WorldModel) -> Batch:
+    device = model.largest_reward.device
+    return {key: torch.as_tensor(array, device=device) for key, array in arrays.items()}
+
+
+class Memory:
+    """The latent state and the last action of a batch of episodes, as arrays."""
+
+    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+        self.model, self.spec = model, spec
+        self.z = np.zeros((envs, model.size), np.float32)
+        self.action = np.zeros((envs, spec.action_size), np.float32)
+
+    def step(self, obs: Observation, first: np.ndarray, choose: Chooser, sample: bool) -> Any:
+        """Take in observations [envs, 1, ...], and return the actions for `BatchedEnv.step`."""
+        seen = tensors({key: value.swapaxes(0, 1) for key, value in obs.items()}, self.model)
+        own = tensors({"action": self.action[None], "first": first[None], "z": self.z}, self.model)
+        z = self.model.observe(self.model.prepare(seen), **own, sample=sample)[0][0]
+        self.z, self.action = z.cpu().numpy(), choose(z).cpu().numpy()
+        return (self.action.argmax(-1) if self.spec.discrete else self.action)[:, None]
+
+
+class LatentPolicy(Policy):
+    """Acts on the posterior's mean, with no exploration noise."""
+
+    def __init__(self, model: WorldModel, choose: Chooser, spec: Spec, settings: Settings):
+        super().__init__(spec, settings)
+        self.choose, self.memory = choose, Memory(model, spec, 1)
+
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        if len(first) != len(self.memory.z):
+            self.memory = Memory(self.memory.model, self.spec, len(first))
+        return self.memory.step(obs, first, self.choose, sample=False)
+
+
+class ReplayCollector(Collector):
+    """Plays from the model's states, and gives rows for replay.
+
+    A row holds an observation, the `action` that led to it, the `reward` on arriving, and the
+    flags `first` and `terminal`.
+    """
+
+    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+        super().__init__()
+        self.memory = Memory(model, spec, envs)
+
+    @timed("acting")
+    def streams(
+        self, env: BatchedEnv, choose: Chooser, steps: int
+    ) -> tuple[list[Rows], list[Episode], int]:
+        """Rows for each environment, the episodes that ended, and the steps taken."""
+        streams: list[list[dict[str, Any]]] = [[] for _ in range(env.count)]
+        episodes, taken = [], 0
+        act = functools.partial(self.memory.step, choose=choose, sample=True)
+        for obs, first, _, step in self.play(env, act):
+            for i, (rows, action) in enumerate(zip(streams, self.memory.action, strict=True)):
+                if first[i]:
+                    rows.append(_row(obs, i, np.zeros_like(action), 0, True, False))
+                reward, terminal = step.reward[i, 0], step.terminated[i, 0]
+                rows.append(_row(step.final_obs, i, action, reward, False, terminal))
+            episodes += step.episodes
+            taken += step.env_steps
+            if taken >= steps:
+                break
+        stacked = [
+            {key: np.stack([row[key] for row in rows]) for key in rows[0]} for rows in streams
+        ]
+        return stacked, episodes, taken
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"z": self.memory.z, "action": self.memory.action}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.memory.z, self.memory.action = state["z"], state["action"]
+
+
+def _row(
+    obs: Observation, env: int, action: np.ndarray, reward: float, first: bool, terminal: bool
+) -> dict[str, Any]:
+    seen = {key: value[env, 0].copy() for key, value in obs.items()}
+    flags = {"first": np.bool_(first), "terminal": np.bool_(terminal)}
+    return seen | flags | {"action": action, "reward": np.float32(reward)}

@@ -1,0 +1,1 @@
+"""A notebook's settings, executing it, and its report."""

@@ -1,0 +1,25 @@
+"""`rlnb.compare`: a comparison, from a notebook or a script."""
+
+import os
+
+from rlnb.notebook.cells import injected_names, sort_out
+from rlnb.notebook.channel import Channel
+from rlnb.notebook.history import shell
+from rlnb.runs.errors import BadInput
+from rlnb.runs.folder import RunFolder
+from rlnb.views.common.comparison import Comparison
+
+
+def compare(folder: str | os.PathLike[str], vary: list[str] | None = None) -> Comparison:
+    """Compare all the runs in a folder. `vary` names differences between their environments that
+    are the thing under study, such as "env_args.gravity". Any other makes another task."""
+    if shell():
+        injected, declared = injected_names(shell().user_ns["In"], ["runs"])
+        if "runs" in declared:  # the comparison notebook, which refuses names as the others do
+            sort_out(dict.fromkeys(injected), declared, ())
+    if RunFolder(folder).holds_run():
+        raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
+    comparison = Comparison(folder, None if str(vary) in ("None", "null") else vary)
+    if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work
+        channel.send("report", str(comparison.folder.absolute() / "report.html"))
+    return comparison

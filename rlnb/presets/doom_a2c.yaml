@@ -1,0 +1,70 @@
+# A2C and its variants. Later rules win.
+
+# A greedy policy gets stuck on walls.
+- when: {env: "doom:deathmatch"}
+  set: {sampled: true}
+
+- when: {env: "doom:cig"}
+  set: {sampled: true}
+
+- when: {algo: acktr}
+  set: {lr: 0.25}
+
+- when: {env: "doom:basic"}
+  set: {source_env: "doom:simpler_basic"}
+
+- when: {preset: laptop, env: "doom:*basic"}
+  set:
+    steps: 24_000
+    eval_every: 1000
+    curve_episodes: 20
+    updates: 5
+    rollout: 5
+    discount: 0.95
+
+- when: {preset: laptop, env: "doom:defend_the_center"}
+  set: {steps: 120_000, curve_episodes: 3, discount: 0.9, lam: 0.8, entropy: 0.03}
+
+- when: {preset: laptop, env: "doom:deathmatch"}
+  set: {eval_every: 40_000, lam: 0.9, entropy: 0.02}
+
+- when: {preset: laptop, env: "doom:*basic", algo: acktr}
+  set: {steps: 16_000, trust: 4e-3}
+
+# With less doubt, all attention goes to the source, and the base is slow to mend its mistakes.
+- when: {preset: laptop, env: "doom:*basic", net: a2t}
+  set: {steps: 40_000, source_share: 0.8, doubt: 0.2, base_weight: 3, lr: 2e-3}
+
+- when: {preset: paper}
+  set:
+    env_args: {screen: "320x240", frames: 1, combine: true}
+    steps: 10_000_000
+    eval_every: 200_000
+    envs: 16
+    rollout: 20
+    channels: 32
+    units: 512
+    discount: 0.99
+    lr_decay: false
+    value_weight: 0.5
+    standardise_images: false
+    value_norm: "none"
+    reward_scale: 0.01
+
+- when: {preset: paper, algo: a2c}
+  set: {lr: 7e-4}
+
+- when: {preset: paper, env: "doom:de[af]*"}
+  set: {reward_scale: 1}
+
+- when: {preset: paper, env: "doom:my_way_home"}
+  set: {reward_scale: 1}
+
+- when: {preset: paper, env: "doom:deadly_corridor"}
+  set: {reward_scale: 0.01}
+
+- when: {preset: smoke}
+  set: {steps: 120, eval_every: 60, envs: 2, rollout: 10, updates: 1}
+
+- when: {preset: smoke, env: "doom:*"}
+  set: {time_limit: 20}

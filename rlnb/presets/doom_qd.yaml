@@ -1,0 +1,9 @@
+# Quality diversity. Later rules win.
+
+# Only here: in a short run, nothing but the picking up of weapons leads to kills with them.
+- when: {preset: paper, env: "doom:*"}
+  set:
+    niche_events: [move, kill_0, kill_1, kill_2, kill_3, kill_4, kill_5, kill_6, kill_7, kill_8, kill_9]
+
+- when: {preset: smoke}
+  set: {offer_every: 20, offer_episodes: 1}

@@ -1,0 +1,91 @@
+"""What a user asks of a policy, and a ready one that a run can open without its method's class."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlnb.envs.base import stack
+from rlnb.envs.observations import VECTOR, Observation
+from rlnb.envs.spaces import Spec, Team
+from rlnb.nn.layers import mlp
+from rlnb.rl.distributions import Gaussian, MultiCategorical
+from rlnb.runs.errors import BadInput
+from rlnb.runs.randomness import Randomness
+from rlnb.runs.settings import Settings
+
+START_STD = 0.6  # of continuous actions in [-1, 1]
+
+
+class Policy(ABC):
+    """Plays one episode through `reset` and calls, or a batch of them through `act`."""
+
+    def __init__(self, spec: Spec, settings: Settings):
+        self.spec, self.action_repeat = spec, settings.action_repeat
+        self._randomness = Randomness(settings.seed)
+        self._first = True
+
+    def reset(self) -> None:
+        """Forget the episode so far."""
+        self._first = True
+
+    def __call__(self, observation: Any) -> Any:
+        """From the library's own observation to an action in the library's own range."""
+        first, self._first = np.array([self._first]), False
+        action = self.spec.act(self.act(stack([self.spec.observe(observation)]), first)[0])
+        if isinstance(self.spec, Team):
+            return {agent: action[str(agent)] for agent in observation if str(agent) in action}
+        return action
+
+    def act(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        """Actions for `BatchedEnv.step`. `first` [envs] marks the episodes that begin here."""
+        with self._randomness, torch.no_grad():
+            return self.decide(obs, first)
+
+    @abstractmethod
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        """The work of `act`: arrays [envs, agents, ...] in, and actions [envs, agents, ...] out."""
+
+
+def refuse_all_but_vectors(spec: Spec, what: str, fix: str) -> None:
+    if isinstance(spec, Team) or spec.images or spec.masked:
+        raise BadInput(f"{what} takes one agent that sees numbers, with no image or mask. {fix}")
+
+
+class Actor(nn.Module):
+    """π(a | o): from observations [..., D] to a distribution over actions [..., width]."""
+
+    def __init__(self, spec: Spec, units: int = 64, layers: int = 2):
+        super().__init__()
+        refuse_all_but_vectors(spec, "Actor", "Subclass rlnb.PPO, or write a Policy of your own.")
+        self.spec, self.sizes = spec, {"units": units, "layers": layers}
+        self.network = mlp(spec.vector_size, units, layers, spec.action_size, "tanh")
+        with torch.no_grad():  # so that every action is about as likely at first
+            for parameter in self.network[-1].parameters():
+                parameter.mul_(0.01)
+        if not spec.discrete:
+            self.log_std = nn.Parameter(torch.full((spec.action_size,), math.log(START_STD)))
+
+    def forward(self, obs: Tensor) -> MultiCategorical | Gaussian:
+        if self.spec.discrete:
+            return MultiCategorical(self.network(obs), self.spec.classes)
+        return Gaussian(self.network(obs).tanh(), self.log_std.exp())
+
+    def sample(self, obs: Tensor) -> Tensor:
+        return self(obs).sample()
+
+
+class ActorPolicy(Policy):
+    """Takes an `Actor`'s most likely action."""
+
+    def __init__(self, actor: Actor, settings: Settings):
+        super().__init__(actor.spec, settings)
+        self.actor = actor
+
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        device = next(self.actor.parameters()).device
+        policy = self.actor(torch.as_tensor(obs[VECTOR][:, 0], device=device))
+        return self.spec.for_agent(policy.mode().cpu().numpy())

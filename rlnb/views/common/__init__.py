@@ -1,0 +1,1 @@
+"""What every run can show, and what all views are made of."""

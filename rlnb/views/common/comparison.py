@@ -1,0 +1,242 @@
+"""Which variant is better, and how sure is that?"""
+
+import itertools
+import os
+from collections import Counter
+from html import escape
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from rlnb.analysis import statistics
+from rlnb.analysis.reading import read_runs
+from rlnb.analysis.record import Record
+from rlnb.analysis.tables import as_csv, as_latex, as_markdown
+from rlnb.runs.files import write_atomically
+from rlnb.views.common.canvas import BLUE, Html, Plot, note, table
+from rlnb.views.common.curves import curves
+
+ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
+MOST_PAIRS = 28
+ALL_TASKS = "all, normalised"
+_STATISTICS = {
+    "Mean": statistics.mean,
+    "Median": statistics.median,
+    "IQM": statistics.interquartile_mean,
+}
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _with_interval(estimate: float, low: float, high: float) -> str:
+    return _number(estimate) + ("" if np.isnan(low) else f" ({_number(low)} to {_number(high)})")
+
+
+class Comparison:
+    """The runs of a folder, grouped by variant and task. Only finished runs have a score."""
+
+    def __init__(self, folder: str | os.PathLike[str], vary: list[str] | None = None):
+        self.folder = Path(folder).expanduser()
+        self._records = read_runs(folder, vary)
+        self._groups: dict[str, dict[str, list[Record]]] = {}
+        for record in self._records:
+            if record.status == "finished":
+                self._groups.setdefault(record.variant, {}).setdefault(record.task, []).append(
+                    record
+                )
+        self._finished = [record for record in self._records if record.status == "finished"]
+        self._tasks = list(dict.fromkeys(record.task for record in self._finished))
+        self._ranges = {task: self._range(task) for task in self._tasks}
+
+    def _range(self, task: str) -> tuple[float, float]:
+        runs = [record for record in self._finished if record.task == task]
+        chance = float(np.mean([record.summary["random_return"] for record in runs]))
+        return chance, max(abs(record.score - chance) for record in runs) or 1.0
+
+    def _scores(self, variant: str, tasks: list[str], normalised: bool = False) -> list[np.ndarray]:
+        raw = [np.array([run.score for run in self._groups[variant][task]]) for task in tasks]
+        ranges = [self._ranges[task] if normalised else (0, 1) for task in tasks]
+        return [(scores - zero) / unit for scores, (zero, unit) in zip(raw, ranges, strict=True)]
+
+    def _steps(self, variants: list[str], task: str) -> list[int]:
+        """The run lengths that were asked for. A run may pass its own by part of an action."""
+        return sorted(
+            {run.config["steps"] for v in variants for run in self._groups[v].get(task, [])}
+        )
+
+    def _rows(self) -> list[list[Any]]:
+        """Task, variant, runs, steps, and an estimate with its interval for each statistic."""
+        parts = [
+            (task, v, [task])
+            for task in self._tasks
+            for v in self._groups
+            if task in self._groups[v]
+        ]
+        if len(self._tasks) > 1:
+            parts += [
+                (ALL_TASKS, v, self._tasks)
+                for v, g in self._groups.items()
+                if len(g) == len(self._tasks)
+            ]
+        rows = []
+        for name, variant, tasks in parts:
+            scores = self._scores(variant, tasks, name == ALL_TASKS)
+            found = [statistics.interval(statistic, scores) for statistic in _STATISTICS.values()]
+            steps = sorted({n for task in tasks for n in self._steps([variant], task)})
+            rows.append(
+                [name, variant, sum(map(len, scores)), " / ".join(f"{n:,}" for n in steps), *found]
+            )
+        return rows
+
+    def _text_rows(self) -> list[list[Any]]:
+        rows = [[*row[:4], *(_with_interval(*found) for found in row[4:])] for row in self._rows()]
+        return [["Task", "Variant", "Runs", "Steps", *_STATISTICS], *rows]
+
+    def table(self) -> Html:
+        header, *rows = self._text_rows()
+        return table(header, rows) if rows else note("No run has finished, so there are no scores.")
+
+    def _pairs(self) -> list[tuple[str, str, tuple[float, float, float], str]]:
+        """Two variants, the chance that the first beats the second, and what may be concluded."""
+        pairs = list(itertools.combinations(self._groups, 2))
+        if len(pairs) > MOST_PAIRS:
+            means = {
+                v: statistics.mean(self._scores(v, list(g), True)) for v, g in self._groups.items()
+            }
+            best = max(means, key=lambda variant: float(means[variant]))
+            pairs = [pair for pair in pairs if best in pair]
+        found = []
+        for a, b in pairs:
+            if tasks := [task for task in self._groups[a] if task in self._groups[b]]:
+                if (
+                    statistics.chance_of_beating(self._scores(a, tasks), self._scores(b, tasks))
+                    < 0.5
+                ):
+                    a, b = b, a
+                both = self._scores(a, tasks), self._scores(b, tasks)
+                chance = statistics.chance_interval(*both)
+                seeds = min(len(scores) for variant in both for scores in variant)
+                verdict = f"{a} is better" if chance[1] > 0.5 else "no clear difference"
+                if seeds < ENOUGH_SEEDS:
+                    verdict = f"too few seeds to name a winner ({seeds}; it takes {ENOUGH_SEEDS})"
+                    chance = (chance[0], np.nan, np.nan)
+                if any(len(self._steps([a, b], task)) > 1 for task in tasks):
+                    verdict += "; at unequal steps"
+                found.append((a, b, chance, verdict))
+        return found
+
+    def chances(self) -> Html:
+        rows: list[list[object]] = [
+            [a, b, _with_interval(*chance), verdict] for a, b, chance, verdict in self._pairs()
+        ]
+        if not rows:
+            return note("No two variants have finished runs on the same task.")
+        return table(["A", "B", "Chance that A beats B", "Verdict"], rows)
+
+    def _cautions(self) -> list[str]:
+        cautions = [caution for record in self._records for caution in record.cautions]
+        if any(record.planned_steps for record in self._finished):
+            cautions.append(
+                "Some runs were extended or cut after their schedule was laid out for "
+                "planned_steps. They are not the runs that their settings make from the start."
+            )
+        if len({r.fingerprint and r.fingerprint.package for r in self._finished}) > 1:
+            cautions.append("These runs were made by more than one version of rlnb's own code.")
+        if left_out := Counter(r.status for r in self._records if r.status != "finished"):
+            counts = ", ".join(f"{count} {status}" for status, count in left_out.items())
+            cautions.append(
+                f"Left out of the scores: {counts}. They are listed with the other runs below."
+            )
+        groups = [runs for tasks in self._groups.values() for runs in tasks.values()]
+        if groups and (fewest := min(map(len, groups))) < ENOUGH_SEEDS:
+            cautions.append(
+                f"Too few seeds: some variant has {fewest} on a task, and naming a winner takes "
+                f"{ENOUGH_SEEDS}. The intervals assume bell-shaped scores, and cannot allow for "
+                "a kind of failure that none of these seeds has met."
+            )
+        if any(len({run.seed for run in runs}) < len(runs) for runs in groups):
+            cautions.append(
+                "Some variant has the same seed twice, and those runs are not independent."
+            )
+        for task in self._tasks:
+            if len(steps := self._steps(list(self._groups), task)) > 1:
+                cautions.append(
+                    f"Unequal steps: final scores on {task} were taken after {steps[0]:,} to "
+                    f"{steps[-1]:,} steps. Compare the curves at equal steps."
+                )
+        if partial := [v for v, tasks in self._groups.items() if len(tasks) < len(self._tasks)]:
+            cautions.append(
+                f"Not on every task, so without a score over all: {'; '.join(partial)}."
+            )
+        return cautions
+
+    def _repr_html_(self) -> str:
+        pairs = self._pairs()
+        wins = [
+            f"{a} beats {b}{' at unequal steps' * ('unequal' in v)}"
+            for a, b, _, v in pairs
+            if v.startswith(f"{a} is better")
+        ]
+        headline = (
+            "; ".join(wins[:3]) + "; and more below" * (len(wins) > 3) or "No winner can be named"
+        )
+        if len(self._groups) == 1:
+            headline = f"One variant has scores: {next(iter(self._groups))}"
+        about = f"{len(self._finished)} of {len(self._records)} runs finished"
+        items = "".join(f"<li>{escape(caution)}</li>" for caution in self._cautions())
+        style = f"border-left:6px solid {BLUE};padding:.5em 1em;background:#8881"
+        return (
+            f'<div class="outcome" style="{style}">{about}<br>'
+            f'<b style="font-size:1.4em">{escape(headline)}</b><ul>{items}</ul></div>'
+        )
+
+    def curves(self, against: str = "steps") -> Plot:
+        """A panel for each task, against `steps` or `time`. Unfinished runs are dotted."""
+        chances = {task: chance for task, (chance, _) in self._ranges.items()}
+        return curves(self._records, chances, against)
+
+    def runs(self) -> Html:
+        """Every run, finished or not. Links work from a page in the compared folder."""
+        lines = []
+        for r in self._records:
+            name = r.path.relative_to(self.folder).as_posix()
+            link = (
+                f'<a href="./{quote(name)}/report.html">report</a>'
+                if (r.path / "report.html").exists()
+                else ""
+            )
+            status = r.status + (f": {r.reason}" if r.reason and r.status != "finished" else "")
+            steps, score = (
+                f"{r.summary.get('env_steps', 0):,}",
+                "" if np.isnan(r.score) else _number(r.score),
+            )
+            cells = r.variant or name, r.task, r.seed, status, steps, score
+            lines.append(
+                "<tr>"
+                + "".join(f"<td>{escape(str(cell))}</td>" for cell in cells)
+                + f"<td>{link}</td></tr>"
+            )
+        header = "".join(
+            f"<th>{word}</th>"
+            for word in ("Variant", "Task", "Seed", "Status", "Steps", "Return", "")
+        )
+        return Html(f"<table><tr>{header}</tr>{''.join(lines)}</table>", f"{len(lines)} runs")
+
+    def save(self) -> list[str]:
+        """Write the table as CSV, Markdown and LaTeX, and the curves as PDF, beside the runs."""
+        ends = [f"{name.lower()}{end}" for name in _STATISTICS for end in ("", "_low", "_high")]
+        numbers = [[*row[:4], *itertools.chain(*row[4:])] for row in self._rows()]
+        text = self._text_rows()
+        files = {
+            "csv": as_csv([["task", "variant", "runs", "steps", *ends], *numbers]),
+            "md": as_markdown(text),
+            "tex": as_latex(text),
+        }
+        for suffix, content in files.items():
+            write_atomically(self.folder / f"comparison.{suffix}", content)
+        self.curves().savefig(self.folder / "comparison.pdf")
+        return [f"comparison.{suffix}" for suffix in (*files, "pdf")]

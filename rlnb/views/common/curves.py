@@ -1,0 +1,70 @@
+"""The learning curves of many runs: each seed, their mean, and its band."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+
+from rlnb.analysis import statistics
+from rlnb.analysis.record import Record
+from rlnb.views.common.canvas import GREY, Plot, line_style, panels, plain, steps_axis
+
+FEWEST_FOR_A_BAND = 3  # with two seeds, it would fill the panel
+
+
+def curves(records: list[Record], chances: dict[str, float], against: str) -> Plot:
+    """`chances` has the score of random actions on each task."""
+    drawn = [record for record in records if record.curve]
+    tasks, variants = (
+        list(dict.fromkeys(getattr(r, key) for r in drawn)) for key in ("task", "variant")
+    )
+    styles = {variant: line_style(index) for index, variant in enumerate(variants)}
+    legend_rows = (len(variants) + 1) // 2
+    plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), 2, 3.1)
+    plot.set_figheight(plot.get_figheight() + 0.22 * legend_rows)
+    for ax, task in zip(axes, tasks, strict=False):
+        for variant, style in styles.items():
+            runs = [r for r in drawn if (r.task, r.variant) == (task, variant)]
+            _draw_variant(ax, runs, against, style)
+        if task in chances:
+            ax.axhline(chances[task], color=GREY, linestyle="--", linewidth=1)
+        ax.set_title(plain(task), fontsize=11)
+        ax.set(xlabel="minutes of training", ylabel="return", xlim=(0, None))
+        if against == "steps":
+            steps_axis(ax)
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    handles.append(Line2D([], [], color=GREY, linestyle="--", linewidth=1))
+    # The space is there since a leading _ would hide a label.
+    labels = [f" {plain(v[:60])}" for v in (*variants, "random actions")]
+    plot.legend(handles, labels, frameon=False, loc="outside lower center", ncols=2, fontsize=9)
+    return plot
+
+
+def _draw_variant(ax: Any, runs: list[Record], against: str, style: dict[str, str]) -> None:
+    finished = []
+    for run in runs:
+        steps, seconds, score = np.array(run.curve).T
+        x, done = steps if against == "steps" else seconds / 60, run.status == "finished"
+        ax.plot(
+            x,
+            score,
+            "-" if done else ":",
+            color=style["color"],
+            alpha=0.35 if done else 0.8,
+            linewidth=0.8,
+        )
+        finished += [(x, score)] * done
+    if finished:  # the mean stops where the shortest run does
+        start, end = max(x[0] for x, _ in finished), min(x[-1] for x, _ in finished)
+        points = np.unique(np.concatenate([x[(x >= start) & (x <= end)] for x, _ in finished]))
+        points = points if len(points) <= 200 else np.linspace(start, end, 200)
+        curves = np.array([np.interp(points, x, score) for x, score in finished])
+        ax.plot(
+            points, curves.mean(0), linewidth=2, marker="o" if len(points) == 1 else None, **style
+        )
+        if len(curves) >= FEWEST_FOR_A_BAND and len(points) > 1:
+            low, high = statistics.band(curves)
+            outline = [*zip(points, low, strict=True), *zip(points[::-1], high[::-1], strict=True)]
+            # As a bare artist, a wide band does not stretch the axes away from the curves.
+            ax.add_artist(Polygon(outline, color=style["color"], alpha=0.15, linewidth=0))

@@ -1,0 +1,23 @@
+"""A run's score beside published ones."""
+
+from rlnb.analysis.published import observed, published_scores
+from rlnb.runs.progress import number
+from rlnb.training.run import Run
+from rlnb.views.common.canvas import Html, note, table
+
+
+def published(run: Run) -> Html:
+    """This run's score beside published ones."""
+    config, summary = run.config, run.summary
+    rows = published_scores(summary["method"], config.env, observed(config))
+    if not rows:
+        return note(f"rlnb lists no published score for {config.env}.")
+    score = number(summary["eval"]["return_mean"]) if summary["eval"] else "none yet"
+    ours = [
+        summary["method"],
+        observed(config),
+        f"{summary['env_steps']:,}",
+        score,
+        "this run, one seed",
+    ]
+    return table(["Method", "Sees", "Steps", "Return", "Source"], [ours, *rows])

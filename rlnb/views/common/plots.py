@@ -1,0 +1,139 @@
+"""What every run can show: its settings, its learning curve and its losses."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.metrics import Row
+from rlnb.runs.progress import CURVE
+from rlnb.runs.settings import Settings
+from rlnb.views.common.canvas import (
+    BLUE,
+    GREY,
+    Html,
+    Plot,
+    line_style,
+    note,
+    panels,
+    plain,
+    steps_axis,
+    table,
+)
+
+if TYPE_CHECKING:
+    from rlnb.training.run import Run
+
+
+def _series(rows: list[Row], name: str) -> Any:
+    """Steps and values, [2, N]."""
+    return np.array([(row[0], row[3]) for row in rows if row[2] == name]).reshape(-1, 2).T
+
+
+def lines_of(run: "Run", prefix: str = "") -> dict[str, np.ndarray]:
+    """Steps and values [2, N] of each metric whose name starts so, by the rest of its name."""
+    found: dict[str, list[tuple[int, float]]] = {}
+    for steps, _, name, value in RunFolder(run.path).read_metrics():
+        if name.startswith(prefix):
+            found.setdefault(name.removeprefix(prefix), []).append((steps, value))
+    return {name: np.array(points).T for name, points in found.items()}
+
+
+def settings_table(settings: Settings) -> Html:
+    """The values that differ from the preset's, then all of them, folded away."""
+    kind, values = type(settings), settings.stored()
+    chosen = {k: getattr(settings, k) for k in ("env", "preset", "obs") if k in values}
+    try:
+        preset = kind.resolve(**chosen).stored()
+    except ValueError:  # a subclass's preset need not be valid by itself
+        preset = values
+    main = [
+        name
+        for name in values
+        if name in (*chosen, "seed", "steps") or values[name] != preset[name]
+    ]
+    line = ", ".join(f"{name} = {values[name]!s:.200}" for name in main)
+    rows: list[list[object]] = [
+        [k, f"{v!s:.200}", kind.model_fields[k].description or ""] for k, v in values.items()
+    ]
+    everything = table(["Setting", "Value", "Meaning"], rows).html
+    return Html(
+        f"{note(line).html}<details><summary>All settings</summary>{everything}</details>", line
+    )
+
+
+def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
+    plot, (ax,) = panels("The learning curve: return against environment steps", height=3)
+    ax.plot(*_series(rows, "train/return"), ".", color=BLUE, alpha=0.35, label="while exploring")
+    ax.plot(*_series(rows, CURVE), "o-", color=BLUE, markersize=4, label="evaluation")
+    if chance is not None:
+        ax.axhline(chance, color=GREY, linestyle="--", linewidth=1, label="random actions")
+    ax.set_xlim(0, max((row[0] for row in rows), default=1) * 1.02)
+    ax.set_ylabel("return of an episode")
+    steps_axis(ax)
+    plot.legend(frameon=False, loc="outside upper center", ncols=3)
+    return plot
+
+
+def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
+    """Add the folder's other runs on the same task. `names` has a metric for each panel."""
+    from rlnb.analysis.reading import read_runs
+
+    task = [run.config.get(name) for name in ("env", "env_args", "time_limit")]
+    styles: dict[str, dict[str, Any]] = {}
+    for other in read_runs(folder):
+        theirs = [other.config.get(name) for name in ("env", "env_args", "time_limit")]
+        if theirs == task and other.curve and not other.path.samefile(run.path):
+            label = None if other.variant in styles else plain(other.variant)
+            style = styles.setdefault(other.variant, line_style(1 + len(styles)))
+            rows = RunFolder(other.path).read_metrics()
+            for ax, name in zip(plot.axes, names, strict=True):
+                ax.plot(*_series(rows, name), **style, alpha=0.7, linewidth=1, label=label)
+                ax.autoscale(axis="x")
+    plot.legends.clear()
+    entries = plot.axes[0].get_legend_handles_labels()
+    plot.legend(*entries, frameon=False, loc="outside upper center", ncols=3)
+
+
+def learning_curve(run: "Run", compare_with: str | None = None) -> Plot:
+    """`compare_with` is a folder whose runs on the same task are drawn behind this one."""
+    plot = curve_of(RunFolder(run.path).read_metrics(), run.summary["random_return"])
+    if compare_with:
+        _behind(plot, run, compare_with, [CURVE])
+    return plot
+
+
+def rates(run: "Run", compare_with: str | None = None) -> Plot | Html:
+    """The task's own measures in evaluation: how often it wins, succeeds or covers."""
+    lines = lines_of(run)
+    names = [name for name in lines if name.startswith("eval/") and name.endswith("_rate")]
+    if not names:
+        return note("This run has no rate of wins, success or cover to show.")
+    plot, axes = panels("Rates against environment steps", len(names), height=2.8)
+    for ax, name in zip(axes, names, strict=True):
+        ax.plot(*lines[name], "o-", color=BLUE, markersize=4, label="this run", zorder=3)
+        ax.set(ylabel=plain(name.removeprefix("eval/").replace("_", " ")), ylim=(-0.03, 1.03))
+        ax.set_xlim(left=0)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        steps_axis(ax)
+    if compare_with:
+        _behind(plot, run, compare_with, names)
+    return plot
+
+
+def losses(run: "Run") -> Plot | Html:
+    """Every metric that the method logged, a panel each."""
+    lines = lines_of(run)
+    names = [name for name in lines if name not in (CURVE, "train/return")]
+    if not names:
+        return note("The run stopped before its first update, so it has no losses yet.")
+    plot, axes = panels("Each loss against environment steps", len(names), height=1.9)
+    for ax, name in zip(axes, names, strict=True):
+        steps, values = lines[name]
+        ax.plot(steps, values, color=BLUE, linewidth=1, marker="." if len(steps) < 10 else None)
+        ax.set_title(plain(name), fontsize=10)
+        if values.min() > 0 and values.max() > 30 * values.min():
+            ax.set_yscale("log")
+        steps_axis(ax)
+    return plot

@@ -1,0 +1,1 @@
+"""Pictures and widgets of on-policy runs."""

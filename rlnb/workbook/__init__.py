@@ -1,1 +1,0 @@
-"""Executing notebooks, and turning them into reports and sweeps."""

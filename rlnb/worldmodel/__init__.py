@@ -1,1 +1,0 @@
-"""Methods that learn a model of the world and act by imagining in it."""
