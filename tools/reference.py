@@ -27,7 +27,13 @@ INTRODUCTION = """# Settings
 [preset](running.md#settings) may replace: `rlnb list NOTEBOOK` gives the values in effect.
 """
 # Private, though docs/api.md has the word for something else.
-NAMESAKES = r"Run.method|rlnb.(?!Teacher)\w+\.(learn|members)|rlnb.(Spec|Team)\("
+NAMESAKES = "|".join(
+    [
+        r"Run.method|rlnb.(?!Teacher)\w+\.(learn|members)|rlnb.(Spec|Team|Settings)\(",
+        r"rlnb.(?!Collector)\w+\.(collect|diagnostics)|[\w.]+\.act\(|rlnb.(Spec|Team).observe",
+        r"rlnb.Actor\.(?!sample)",  # torch's
+    ]
+)
 SHARED = {
     Settings: "Every method",
     WorldModelSettings: "World models",

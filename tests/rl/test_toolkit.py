@@ -90,7 +90,7 @@ def test_the_chapters_gae_is_rlnbs_and_with_lambda_one_its_baseline(chapter):
 @pytest.mark.parametrize("name", ["Reinforce", "WithBaseline", "WithGAE"])
 def test_each_estimator_learns_and_its_run_opens_without_its_class(chapter, name, capsys):
     sizes = {"preset": "laptop", "steps": 6000, "envs": 8, "rollout": 20, "eval_every": 3000}
-    run = train(getattr(chapter, name), lr=0.01, discount=0.8, eval_episodes=20, **sizes)
+    run = train(getattr(chapter, name), discount=0.8, eval_episodes=20, **sizes)
     assert run.summary["eval"]["return_mean"] > 8
     capsys.readouterr()
     assert main(["eval", str(run.path), "--json"]) == 0

@@ -60,7 +60,7 @@ def test_only_our_own_files_are_deleted():
 
 
 def test_a_part_is_written_once_and_goes_when_nothing_needs_it():
-    checkpoints, part = saved(), Part({"x": np.arange(5)})
+    checkpoints, part = saved(), Part({"x": np.arange(5)}.copy)
     checkpoints.save({"part": part})
     (path,) = Path("checkpoint").glob("part-*")
     before = path.stat().st_ino, path.stat().st_mtime_ns
