@@ -5,21 +5,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rlnb.analysis.tables import as_markdown
-
-TURNS = 12
+TURNS = 10
 CASES = {
     "PPO": "",
     "MAPPO": "",
     "RPG": "method='pg'",
     "Curriculum": "",
     "A2C": "",
-    "QD": "agent=0, archive='sqlite://', offer_episodes=1, offer_every=10**9, updates=5",
+    "QD": "agent=0, archive=f'sqlite:///{folder.name}/a', offer_episodes=1, offer_every=10**9, updates=5",
     **dict.fromkeys(["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"], "seed_steps=400"),
 }
 # Both sides compute the same numbers, so each turn is the same work.
 SIDE = """
-import sys, time, rlnb
+import sys, tempfile, time, rlnb
+folder = tempfile.TemporaryDirectory()
 method = rlnb.{name}(rlnb.configure(rlnb.{name}, steps=10**8, {more}))
 for _ in sys.stdin:
     began = time.perf_counter()
@@ -42,10 +41,8 @@ def turn(side: subprocess.Popen) -> float:
     return float(side.stdout.readline())
 
 
-rows = [["Method", "Time here, over time there"]]
 for name in sys.argv[2:] or CASES:
     with start(Path(__file__).parents[1], name) as ours, start(Path(sys.argv[1]), name) as theirs:
         turns = [(turn(ours), turn(theirs)) for _ in range(2 + TURNS)][2:]  # after warming up
     here, there = map(sum, zip(*turns, strict=True))
-    rows.append([name, f"{here / there:.2f}"])
-print(as_markdown(rows))
+    print(f"{name}: {here / there:.2f} times as long here", flush=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+
+from rlnb.nn.speed import adam_step, total_norm
 
 
 class Optimiser:
@@ -64,26 +65,12 @@ class Optimiser:
         return {parameter: parameter.grad for parameter in self.parameters}
 
     def _descend(self, parameters: list[Any], gradients: list[Tensor], rate: Tensor) -> None:
-        """The step itself is torch's: as one kernel, or written out for the compiler to merge."""
         if self.combine:
             self.combine(gradients)
-        means, squares, ages = map(list, zip(*(self.moments[p] for p in parameters), strict=True))
-        excess, fused = self._excess(gradients), not torch.compiler.is_compiling()
-        kernel_divides = fused and not self.stacked
-        if not kernel_divides:
-            gradients = [gradient / excess for gradient in gradients]
-        adam(
-            *(parameters, gradients, means, squares, [], ages),
-            lr=rate.item() if fused else rate.float(),
-            beta1=self.betas[0],
-            beta2=self.betas[1],
-            eps=self.eps,
-            weight_decay=self.weight_decay,
-            grad_scale=excess if kernel_divides else None,
-            fused=fused,
-            foreach=False,
-            amsgrad=False,
-            maximize=False,
+        excess = self._excess(gradients)
+        moments = [self.moments[parameter] for parameter in parameters]
+        adam_step(
+            parameters, gradients, excess, moments, rate, self.betas, self.eps, self.weight_decay
         )
 
     def _excess(self, gradients: list[Tensor]) -> Tensor:
@@ -92,8 +79,8 @@ class Optimiser:
             rows = torch.cat([gradient.flatten(1) for gradient in gradients], 1)
             norm = rows.norm(dim=1).view(-1, 1, 1)
         else:
-            norm = nn.utils.get_total_norm(gradients)
-        return (norm / self.clip).clamp(min=1)
+            norm = total_norm(gradients)
+        return norm.div_(self.clip).clamp_(min=1)
 
     def state_dict(self) -> dict[str, Any]:
         return {"steps": int(self.steps), "moments": list(self.moments.values())}

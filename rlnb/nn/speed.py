@@ -1,10 +1,47 @@
-"""What exists only for speed. The compiler's options are the one private part of torch in rlnb."""
+"""What exists only for speed. Every use of a private part of torch is in this file."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+def total_norm(tensors: list[Tensor]) -> Tensor:
+    """`torch.nn.utils.get_total_norm`, without its sorting by device and type."""
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))
+
+
+def adam_step(
+    parameters: list[Tensor],
+    gradients: list[Tensor],
+    divisor: Tensor,
+    moments: list[tuple[Tensor, Tensor, Tensor]],
+    rate: Tensor,
+    betas: tuple[float, float],
+    eps: float,
+    weight_decay: float,
+) -> None:
+    """Torch's Adam on `gradients / divisor`. `moments` are each one's mean, square and age.
+
+    The kernel is called directly: the public way to it adds a tenth to a small network's update.
+    """
+    means, squares, ages = map(list, zip(*moments, strict=True))
+    options: dict[str, Any] = {"beta1": betas[0], "beta2": betas[1], "eps": eps}
+    options |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+    compiling = torch.compiler.is_compiling()
+    if compiling or divisor.ndim:
+        gradients = [gradient / divisor for gradient in gradients]
+    else:
+        options["grad_scale"] = divisor
+    tensors: Any = (parameters, gradients, means, squares, [], ages)
+    if compiling:  # written out, so that the compiler can merge it with the work around it
+        adam(*tensors, lr=rate.float(), fused=False, foreach=False, **options)
+    else:
+        torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
+        torch._fused_adam_(*tensors, lr=rate.item(), **options)
 
 
 def keep_freed_memory() -> None:
