@@ -12,7 +12,8 @@ CASES = {
     "RPG": "method='pg'",
     "Curriculum": "",
     "A2C": "",
-    "QD": "agent=0, archive=f'sqlite:///{folder.name}/a', offer_episodes=1, offer_every=10**9, updates=5",
+    "QD": "agent=0, archive=f'sqlite:///{folder.name}/a', updates=5, "
+    "offer_episodes=1, offer_every=10**9",
     **dict.fromkeys(["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"], "seed_steps=400"),
 }
 # Both sides compute the same numbers, so each turn is the same work.

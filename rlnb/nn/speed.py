@@ -26,7 +26,7 @@ def adam_step(
 ) -> None:
     """Torch's Adam on `gradients / divisor`. `moments` are each one's mean, square and age.
 
-    The kernel is called directly: the public way to it adds a tenth to a small network's update.
+    The kernel is called directly: the public way to it adds up to a tenth to a small run's time.
     """
     means, squares, ages = map(list, zip(*moments, strict=True))
     options: dict[str, Any] = {"beta1": betas[0], "beta2": betas[1], "eps": eps}
@@ -38,7 +38,7 @@ def adam_step(
         options["grad_scale"] = divisor
     tensors: Any = (parameters, gradients, means, squares, [], ages)
     if compiling:  # written out, so that the compiler can merge it with the work around it
-        adam(*tensors, lr=rate.float(), fused=False, foreach=False, **options)
+        adam(*tensors, lr=rate.float(), **options | {"fused": False, "foreach": False})
     else:
         torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
         torch._fused_adam_(*tensors, lr=rate.item(), **options)

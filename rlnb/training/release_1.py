@@ -128,6 +128,9 @@ def _describe(thing: Any, seen: list[object]) -> Any:
         }
         if issubclass(thing, BaseModel):  # its values are compared one by one
             body.pop("presets", None)
+            if len(thing.__private_attributes__) == 1:  # ours, for which pydantic adds a hook
+                hook = inspect.unwrap(body.pop("model_post_init", thing))
+                body |= {"model_post_init": hook} if _is_users(hook) and hook is not thing else {}
         return [thing.__name__, inner(thing.__bases__), inner(body)]
     steps = (step for code in nested(thing.__code__) for step in dis.get_instructions(code))
     names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
