@@ -10,7 +10,7 @@ import numpy as np
 from jaxmarl.environments.smax import HeuristicEnemySMAX, map_name_to_scenario
 
 import rlnb
-from rlnb.envs.make import BATTLES
+from rlnb.envs.names import BATTLES
 from rlnb.envs.simulators.battles import Battle
 from rlnb.envs.simulators.combat import ATTACK, MOVES, STOP, TICK, TICKS
 

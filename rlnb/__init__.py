@@ -34,6 +34,7 @@ _HOMES = {
     "Episode": "envs.base",
     "Step": "envs.base",
     "Spec": "envs.spaces",
+    "LifeLoss": "envs.adapters.arcade",
 }
 _HOMES |= {name: module.removeprefix("rlnb.") for module, name in _METHODS.values()}
 __all__ = list(_HOMES)

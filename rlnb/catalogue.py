@@ -14,6 +14,7 @@ METHODS = {
     "plan2explore": ("rlnb.methods.worldmodel.plan2explore", "Plan2Explore"),
     "ppo": ("rlnb.methods.onpolicy.ppo", "PPO"),
     "mappo": ("rlnb.methods.onpolicy.mappo", "MAPPO"),
+    "self_play": ("rlnb.methods.onpolicy.self_play", "SelfPlay"),
     "stag_hunt": ("rlnb.methods.onpolicy.rpg.method", "RPG"),
     "curriculum": ("rlnb.methods.onpolicy.curriculum.method", "Curriculum"),
     "doom_a2c": ("rlnb.methods.onpolicy.a2c.method", "A2C"),

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rlnb.envs.base import Episode, mean_measures
-from rlnb.envs.make import is_batched, locate, make_batch
+from rlnb.envs.make import is_batched, make_batch
+from rlnb.envs.names import locate
 from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.rl.policies import Policy

@@ -27,12 +27,21 @@ class EntityAttention(nn.Module):
     An entity whose numbers are all zero is out of sight.
     """
 
-    def __init__(self, layout: dict[str, list[int]], units: int, heads: int, blocks: int):
+    def __init__(
+        self,
+        layout: dict[str, list[int]],
+        units: int,
+        heads: int,
+        blocks: int,
+        any_units: bool = True,
+    ):
         super().__init__()
         self.shapes = list(layout.values())
         sizes = [shape[1] for shape in self.shapes if len(shape) == 2]
         own = sum(torch.Size(shape).numel() for shape in self.shapes if len(shape) != 2) + 1
-        self.normalisers = nn.ModuleList(Normaliser(size) for size in (own, *sizes))
+        self.normalisers = nn.ModuleList(
+            Normaliser(size, any_units=any_units) for size in (own, *sizes)
+        )
         self.embed = nn.ModuleList(nn.Linear(own + size, units) for size in (0, *sizes))
         self.blocks = nn.ModuleList(Block(units, heads) for _ in range(blocks))
         self.norm, self.size = nn.LayerNorm(units), 2 * units

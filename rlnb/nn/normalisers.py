@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+ROUNDING = 1e-11  # an entry as small as this is a zero that some sum has missed
+
 
 class Normaliser(nn.Module):
     """Subtracts each entry's mean and divides by its spread. It is the identity until updated.
 
-    With `one_scale`, all entries share one spread: a pixel that never changes has none.
+    With `one_scale`, all entries share one spread: a pixel that never changes has none. With
+    `any_units`, an entry that is tiny throughout has a `least_std` in proportion.
     """
 
     count: Tensor
@@ -15,9 +18,11 @@ class Normaliser(nn.Module):
     variance: Tensor
     std: Tensor
 
-    def __init__(self, *shape: int, one_scale: bool = False, least_std: float = 1e-2):
+    def __init__(
+        self, *shape: int, one_scale: bool = False, least_std: float = 1e-2, any_units: bool = False
+    ):
         super().__init__()
-        self.one_scale, self.least_std = one_scale, least_std
+        self.one_scale, self.least_std, self.any_units = one_scale, least_std, any_units
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("variance", torch.zeros(shape))
@@ -31,7 +36,11 @@ class Normaliser(nn.Module):
         self.mean += share * shift
         self.variance.lerp_(own + (1 - share) * shift**2, share)
         variance = self.variance.mean() if self.one_scale else self.variance
-        self.std.copy_(variance.sqrt().clamp(min=self.least_std))
+        least = torch.full_like(variance, self.least_std)
+        if self.any_units:
+            size = (variance + self.mean**2).sqrt()
+            least = torch.where((size > ROUNDING) & (size < least), least * size, least)
+        self.std.copy_(variance.sqrt().clamp(min=least))
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean).div_(self.std)

@@ -15,7 +15,7 @@ def nearest_setting(name: str) -> str:
 def overview() -> str:
     from rlnb.envs.adapters import dmc
     from rlnb.envs.doom import engine
-    from rlnb.envs.make import SIMULATORS
+    from rlnb.envs.names import SIMULATORS
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
     lines += [f"  {name:14}{title_of(name)}" for name in notebooks()]

@@ -68,5 +68,38 @@
     entropy: 0
     start_std: 1
 
+- when: {env: &atari ["ALE/*", "*NoFrameskip-v?"], reading: 2}
+  set: {shared_body: true, activation: relu, layers: 1, image_side: 84}
+
+- when: {preset: [laptop, paper], env: *atari, reading: 2}
+  set:
+    units: 256
+    rollout: 128
+    lr_decay: true
+    entropy: 0.01
+    eval_every: 250_000
+    curve_episodes: 2
+    eval_episodes: 20
+    sampled: true
+    train_wrappers:
+      - gymnasium.wrappers:ClipReward: {min_reward: -1, max_reward: 1}
+      - rlnb:LifeLoss
+
+- when: {preset: laptop, env: *atari, reading: 2}
+  set: {steps: 2_500_000, envs: 16, rollout: 64, epochs: 3, minibatches: 4, standardise_images: true}
+
+# Table 5 of the paper. Its value loss has no half.
+- when: {preset: paper, env: *atari, reading: 2}
+  set:
+    steps: 10_000_000
+    envs: 8
+    epochs: 3
+    minibatches: 4
+    lr: 2.5e-4
+    clip_range: 0.1
+    clip_decay: true
+    value_weight: 2
+    value_norm: none
+
 - when: {preset: smoke}
   set: {epochs: 2, minibatches: 2}

@@ -5,6 +5,7 @@ a `sample`, and `action` turns that into what the environment and the model are 
 """
 
 import math
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+ILLEGAL = -1e8  # as a logit; finite, since -inf would make p · log p undefined
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -81,22 +83,26 @@ class TanhNormal:
 
 
 class OneHot:
-    """A choice among A actions, as a one-hot vector with a straight-through gradient."""
+    """A choice among A actions, as a one-hot vector with a straight-through gradient.
 
-    def __init__(self, logits: Tensor):
-        self.logits = logits.log_softmax(-1)
+    With `classes`, it is several such choices side by side.
+    """
+
+    def __init__(self, logits: Tensor, classes: Sequence[int] = ()):
+        self.classes = classes
+        self.logits = each_factor(lambda part: part.log_softmax(-1), logits, classes)
 
     def sample(self) -> Tensor:
         chance = self.logits.exp()
         # The Gumbel-max trick, without its logarithms.
-        return one_hot_best(chance.detach() / torch.empty_like(chance).exponential_())
+        return one_hot_best(chance.detach() / torch.empty_like(chance).exponential_(), self.classes)
 
     def action(self, sample: Tensor) -> Tensor:
         chance = self.logits.exp()
         return sample + (chance - chance.detach())
 
     def mode(self) -> Tensor:
-        return one_hot_best(self.logits)
+        return one_hot_best(self.logits, self.classes)
 
     def log_prob(self, sample: Tensor) -> Tensor:
         return (self.logits * sample).sum(-1)
@@ -111,8 +117,8 @@ class MultiCategorical:
     """One choice for each of `classes`, as indices [..., factors]. `logits` holds them all."""
 
     def __init__(self, logits: Tensor, classes: list[int], legal: Tensor | None = None):
-        if legal is not None:  # finite, since -inf would make p · log p undefined
-            logits = torch.where(legal, logits, -1e8)
+        if legal is not None:
+            logits = torch.where(legal, logits, ILLEGAL)
         parts = logits.split(classes, -1) if len(classes) > 1 else [logits]
         # torch is several times faster along an axis that is not the last, if that one is short.
         self.factors = [part.movedim(-1, 0).log_softmax(0) for part in parts]
@@ -137,5 +143,15 @@ class MultiCategorical:
     draw, greedy = sample, mode  # their names in release 1
 
 
-def one_hot_best(scores: Tensor) -> Tensor:
-    return torch.zeros_like(scores).scatter_(-1, scores.argmax(-1, keepdim=True), 1.0)
+def each_factor(work: Callable[[Tensor], Tensor], x: Tensor, classes: Sequence[int]) -> Tensor:
+    """`work` on each choice's own part of the last axis."""
+    if len(classes) < 2:
+        return work(x)
+    return torch.cat([work(part) for part in x.split(list(classes), -1)], -1)
+
+
+def one_hot_best(scores: Tensor, classes: Sequence[int] = ()) -> Tensor:
+    def best(part: Tensor) -> Tensor:
+        return torch.zeros_like(part).scatter_(-1, part.argmax(-1, keepdim=True), 1.0)
+
+    return each_factor(best, scores, classes)

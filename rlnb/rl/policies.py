@@ -1,6 +1,7 @@
 """What a user asks of a policy, and a ready one that a run can open without its method's class."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -32,10 +33,19 @@ class Policy(ABC):
         """Forget the episode so far."""
         self._first = True
 
-    def __call__(self, observation: Any) -> Any:
-        """From the library's own observation to an action in the library's own range."""
+    def __call__(self, observation: Any, mask: Any = None) -> Any:
+        """From the library's own observation to an action in the library's own range.
+
+        `mask` is `info["action_mask"]`, if the task gives one there; for a team, one for each agent.
+        """
+        masks = [agent.mask for agent in self.spec.agents if agent.mask]
+        if mask is not None and not masks:
+            raise BadInput("This policy was trained without masks, and cannot obey one. Omit it.")
+        if mask is None and any(leaf.kind == "info" for leaf in masks):
+            advice = 'Call policy(observation, info["action_mask"]), or it may act illegally.'
+            warnings.warn(f"This policy was trained with masks. {advice}", stacklevel=2)
         first, self._first = np.array([self._first]), False
-        action = self.spec.act(self.act(stack([self.spec.observe(observation)]), first)[0])
+        action = self.spec.act(self.act(stack([self.spec.observe(observation, mask)]), first)[0])
         if isinstance(self.spec, Team):
             return {agent: action[str(agent)] for agent in observation if str(agent) in action}
         return action
@@ -52,6 +62,8 @@ class Policy(ABC):
 
 def refuse_all_but_vectors(spec: Spec, what: str, fix: str) -> None:
     if isinstance(spec, Team) or spec.images or spec.masked:
+        if spec.mask and not (isinstance(spec, Team) or spec.images):
+            fix += f" Or, to allow any action, set read_as = {{{spec.mask.name}: left out}}."
         raise BadInput(f"{what} takes one agent that sees numbers, with no image or mask. {fix}")
 
 

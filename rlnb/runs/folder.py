@@ -53,7 +53,8 @@ class RunFolder:
         return self.summary_file.is_file()
 
     def config(self) -> dict[str, Any]:
-        return read_yaml(self.config_file)
+        config = read_yaml(self.config_file)
+        return config | {"reading": config.get("reading", 1)}  # release 1 had no other
 
     def summary(self) -> dict[str, Any]:
         if not self.holds_run():

@@ -44,6 +44,7 @@ def score_text(score: Mapping[str, float]) -> str:
 
 def outcome_text(folder: Path, summary: Mapping[str, Any]) -> str:
     headline, story = _sentences(summary)
+    story += f" Read as {summary['read_as']}." if "read_as" in summary else ""
     return f"{headline}. {story} Folder: {folder}"
 
 
@@ -54,6 +55,8 @@ def outcome_html(folder: RunFolder, summary: Mapping[str, Any], config: Mapping[
     what, headline, story = map(escape, (what, *_sentences(summary)))
     if (planned := folder.planned_steps()) not in (None, config["steps"]):
         story += f" It kept a schedule for {planned:,} steps, so its settings make another run."
+    if "read_as" in summary:
+        story += f"<br><small>Read as {escape(summary['read_as'])}.</small>"
     story += f"<br><small>Folder: <code>{escape(str(folder.path))}</code></small>"
     style = f"border-left:6px solid {_COLOURS.get(summary['status'], '#ef6c00')};padding:.5em 1em"
     return (

@@ -26,6 +26,8 @@ from rlnb.runs.presets import by_words, own_rules
 # These say how far, where and on what a run goes, not which run it is.
 NOT_IDENTITY = ("steps", "minutes", "threads", "device", "out")
 OBJECT_PREFIX = "python:"
+TIME_LIMIT = 10_000
+EntryKind = Literal["numbers", "entities", "board", "image", "mask", "left out"]
 
 
 def setting(default: Any, help: str, **limits: Any) -> Any:
@@ -58,6 +60,23 @@ def is_team(env: object) -> bool:
     return not isinstance(env, type) and hasattr(env, "possible_agents")
 
 
+def _wrapper_entry(entry: Any) -> Any:
+    """A class is stored by its name, so it has to be one that a name can find."""
+    pairs = list(entry.items()) if isinstance(entry, dict) else [(entry, None)]
+    name, arguments = pairs[0] if len(pairs) == 1 else (None, None)
+    if callable(name) and "<" not in getattr(name, "__qualname__", "<"):
+        name = f"{name.__module__}:{name.__qualname__}"
+    if not (isinstance(name, str) and ":" in name.strip(":")) or not isinstance(
+        arguments or {}, dict
+    ):
+        raise BadInput(
+            f"The wrapper {entry!r} is not valid. Write module:Class, or {{module:Class: "
+            "{argument: value}}, as in gymnasium.wrappers:FlattenObservation. In Python, a class "
+            "or a function from the top level of a cell or a module may stand for its name."
+        )
+    return {name: arguments} if arguments else name
+
+
 def convert(value: Any, kind: Any, name: str) -> Any:
     """Read `value` as a `kind`, undoing the guesses of shells, YAML and papermill."""
     kinds = [get_origin(option) or option for option in (kind, *get_args(kind))]
@@ -82,9 +101,17 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
     )
     presets: ClassVar[Any] = "common"
+    duels: ClassVar[bool] = False  # whether a game for two is played from one side
 
     env: Any = setting("CartPole-v1", "The task: a name, or an environment class or function")
     env_args: dict[str, Any] = setting({}, "Keyword arguments for the environment")
+    wrappers: list[Any] = setting([], "Around the task: module:Class, or {module:Class: {a: 1}}")
+    train_wrappers: list[Any] = setting([], "The same for training alone, outside those")
+    read_as: dict[str, EntryKind] = setting(
+        {}, "What entries are, where `rlnb check` guesses wrong"
+    )
+    reading: int = setting(2, "The release whose rules read the task", ge=1, le=2)
+    action_range: float = setting(10, "How far an action goes where it has no bound", gt=0)
     preset: Literal["smoke", "laptop", "paper"] = setting("laptop", "Size of the experiment")
     seed: int = setting(0, "Seed of every random generator", ge=0, lt=2**32)
     steps: int = setting(100_000, "Environment steps of the whole run", ge=1)
@@ -99,7 +126,8 @@ class Settings(BaseModel):
     envs: int = setting(1, "Environments that collect side by side", ge=1, le=65_536)
     workers: int = setting(0, "Processes that step them; 0 steps them in this one", ge=0, le=256)
     action_repeat: int = setting(1, "Environment steps for which an action is held", ge=1, le=1000)
-    time_limit: int = setting(10_000, "Steps after which any episode is cut short", ge=1)
+    time_limit: int = setting(TIME_LIMIT, "Steps after which an episode is cut short", ge=1)
+    own_time_limit: bool = setting(True, "A task's longer limit wins over the default time_limit")
     eval_every: int = setting(5_000, "Steps between points of the learning curve", ge=1)
     curve_episodes: int = setting(5, "Episodes behind each point of the curve", ge=1, le=100_000)
     eval_episodes: int = setting(100, "Episodes behind the final score", ge=1, le=100_000)
@@ -129,6 +157,8 @@ class Settings(BaseModel):
     def from_preset(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """What the presets have for a run that is `given` these values."""
         values: dict[str, Any] = {}
+        if convert(given.get("time_limit"), int, "time_limit") == TIME_LIMIT:
+            values["own_time_limit"] = False  # it was asked for, and is no mere default
         for base in reversed(cls.mro()):
             values |= cls._from_rules_of(base, given)
         return values
@@ -166,10 +196,23 @@ class Settings(BaseModel):
                 f"env is a {type(self.env).__name__} object. Give a name, or the class or a "
                 "function that makes the environment: a run needs several copies of it."
             )
-        try:
-            json.dumps(self.env_args)
-        except (TypeError, ValueError) as error:
-            raise BadInput(f"env_args takes numbers, text, lists and dicts: {error}.") from None
+        for name in ("env_args", "wrappers", "train_wrappers"):
+            try:
+                json.dumps(getattr(self, name))
+            except (TypeError, ValueError) as error:
+                raise BadInput(
+                    f"{name} takes numbers, text, lists and dicts: {error}. Pass anything else "
+                    "inside a function or a class of your own."
+                ) from None
+
+    @property
+    def time_limit_yields(self) -> bool:
+        return self.own_time_limit and self.time_limit == TIME_LIMIT and self.reading > 1
+
+    @property
+    def frame_side(self) -> int:
+        """The side to which the task's images are resized."""
+        return 64
 
     @property
     def devices(self) -> list[str]:
@@ -249,6 +292,8 @@ class Settings(BaseModel):
         name, value = str(error["loc"][0]), error["input"]
         if name not in cls.model_fields:
             return f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}"
+        if name == "read_as" and error["type"] == "literal_error":
+            return f"read_as has {value!r}. An entry is one of: {', '.join(get_args(EntryKind))}."
         field, allowed = cls.model_fields[name], cls.allowed(name)
         wanted = error["msg"] if allowed == "text" else f"It takes {allowed}"
         hint = ""
@@ -267,6 +312,12 @@ class Settings(BaseModel):
         if name == "env" and isinstance(value, str) and value.count(":") == 1:
             value = value.removeprefix("gym:")  # one task, one name
         return value
+
+    @field_validator("wrappers", "train_wrappers", mode="before")
+    @classmethod
+    def _wrappers_by_name(cls, given: Any, info: ValidationInfo) -> Any:
+        given = convert(given, list, str(info.field_name))
+        return list(map(_wrapper_entry, given if isinstance(given, list | tuple) else [given]))
 
     @field_serializer("env")
     def _env_by_name(self, env: object) -> str:

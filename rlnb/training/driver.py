@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from rlnb.envs.base import Episode
+from rlnb.envs.words import one_line
 from rlnb.methods.base import Method
 from rlnb.methods.evaluate import play, random_score, summarise
 from rlnb.runs.checkpoint import Checkpoints
@@ -186,6 +187,12 @@ class Driver:
         final = self.record["final"]
         if final is None or final["env_steps"] != self.method.env_steps:
             played = self.play(s.eval_episodes, s.seed)
+            if s.time_limit_yields and any(episode.length == s.time_limit for episode in played):
+                warnings.warn(
+                    f"Episodes were cut at the default time_limit of {s.time_limit:,} steps, and "
+                    "are scored up to there. Set time_limit to the length that you mean.",
+                    stacklevel=2,
+                )
             score, length = summarise(played), fmean(episode.length for episode in played)
             final = {"env_steps": self.method.env_steps, "eval": score, "length": length}
             if done:  # a run that only paused keeps the curve of an unbroken one
@@ -270,6 +277,7 @@ class Driver:
             "eval": final and final["eval"],
             "episode_length": final and final.get("length"),
             "random_return": chance,
+            "read_as": one_line(self.method.spec),
         }
         write_json(
             self.folder.summary_file,

@@ -20,6 +20,7 @@ from rlnb.training import probe, release_1
 from rlnb.training.provenance import conditions
 
 AFRESH = "To start afresh, give a new out."
+_UNASKED = ("reading ", "own_time_limit ")  # these matter only to some tasks, which are told apart
 
 
 def defining(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -152,10 +153,12 @@ class Request:
         """A better preset orphans no run: what counts is what this command meant back then."""
         defaults = type(self.settings).defaults()
         del defaults["out"]
-        config = defaults | stored.config  # a setting that is newer than the run has its default
+        # A setting that is newer than the run has its default.
+        config = defaults | {"reading": 1} | stored.config
         meant = None
         if stored.given is None:
             meant = release_1.config_of(self.kind, self.given)
+            meant = meant and {"reading": 1} | meant
         elif defining(stored.given).keys() <= self.given.keys():
             meant = config | {"steps": stored.preset_steps} | self.given
         if meant is None or defining(defaults | meant) != defining(config):
@@ -163,6 +166,8 @@ class Request:
         then, today = (defining(c) | {"steps": c["steps"]} for c in (defaults | meant, self.config))
         if not (newer := differences(then, today)):
             return Verdict(self.settings)
+        if not (newer := [line for line in newer if not line.startswith(_UNASKED)]):
+            return Verdict(self._settings_from(then))
         note = f"keeps its stored settings, though today's preset differs: {listed(newer, 3)}."
         return Verdict(self._settings_from(then), notes=[note])
 

@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 import torch
 
+from rlnb.envs.make import make_batch
+from rlnb.envs.spaces import Spec
+from rlnb.envs.words import one_line
 from rlnb.methods.base import Method, Plan
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
@@ -34,6 +37,8 @@ def train(
     settings = verdict.settings
     for note in verdict.notes:
         warnings.warn(f"{folder.path} {note} {AFRESH}", stacklevel=2)
+    if stored and not member and settings.reading < request.settings.reading:
+        _note_older_reading(folder, settings)
     if stored:
         if (longer := stored.config["steps"]) > settings.steps and not member:
             _note_surplus(folder, settings.steps, longer)
@@ -42,6 +47,8 @@ def train(
         refuse_lost_checkpoint(folder)
     identity = stored or request.identity  # the probe comes before the method seeds anything
     with closing(kind(settings)) as method:
+        if not member:
+            _note_left_out(method.spec, settings)
         if not Checkpoints(folder.path).exists():
             method.start()
         method.state_dict()  # refuses what cannot be saved
@@ -95,5 +102,31 @@ def _note_surplus(folder: RunFolder, asked: int, longer: int) -> None:
         warnings.warn(
             f"{folder.path} has already done {done:,} steps, more than the {asked:,} asked for, "
             "and is shown as it is. For the shorter run, give a new out.",
+            stacklevel=3,
+        )
+
+
+def _note_left_out(spec: Spec, settings: Settings) -> None:
+    left_out = {name for agent in spec.agents for name in agent.left_out} - settings.read_as.keys()
+    if left_out:
+        warnings.warn(
+            f"The agent does not see {', '.join(sorted(left_out))}. If it needs that, turn it into "
+            f"numbers in a wrapper. If not, read_as = {{{min(left_out)}: left out}} says so.",
+            stacklevel=3,
+        )
+
+
+def _note_older_reading(folder: RunFolder, settings: Settings) -> None:
+    if str(settings.env).startswith(("dmc:", "doom:", "smac:")):  # read as ever, and slow to open
+        return
+    lines = []
+    for reading in (settings.reading, Settings.defaults()["reading"]):
+        with suppress(BadInput), Randomness(0):
+            with closing(make_batch(settings.replace(reading=reading, workers=0), 1, 0)) as env:
+                lines.append(one_line(env.spec))
+    if len(set(lines)) > 1:
+        warnings.warn(
+            f"{folder.path} keeps the reading that it was trained with ({lines[0]}). A new run "
+            f"would have {lines[1]}. {AFRESH}",
             stacklevel=3,
         )

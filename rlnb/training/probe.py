@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlnb.envs.make import SIMULATORS, inventory_of, locate
+from rlnb.envs.names import SIMULATORS
+from rlnb.envs.recipe import Recipe
 from rlnb.methods.base import Method
 from rlnb.methods.evaluate import RandomPolicy
 from rlnb.runs.files import digest
@@ -40,7 +41,7 @@ class Code:
     def __init__(self, kind: type[Method], settings: Settings):
         self.kind, self.settings = kind, settings
         self.groups = method_inventories(kind)
-        self.groups["environment"] = inventory_of(locate(settings.env), settings.env_args)
+        self.groups["environment"] = Recipe.of(settings, training=True).inventory()
         if isinstance(settings.env, str) and settings.env.startswith("doom:"):
             from rlnb.envs.doom import engine
 

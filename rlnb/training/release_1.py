@@ -19,7 +19,7 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import BaseModel
 
-from rlnb.envs.make import locate
+from rlnb.envs.names import locate
 from rlnb.methods.base import Method
 from rlnb.runs.bytecode import nested
 from rlnb.runs.files import digest, read_yaml
@@ -147,7 +147,7 @@ def fingerprint(thing: Any) -> str | None:
 
 
 def _definition(env: Any) -> Any:
-    found = locate(env)
+    found = locate(env, atari_side=None)
     if not isinstance(found, EnvSpec):
         return found
     entry = found.entry_point

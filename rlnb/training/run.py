@@ -2,13 +2,16 @@
 
 import os
 import warnings
+from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
 from rlnb.catalogue import method_of
-from rlnb.envs.make import make_single
+from rlnb.envs.make import make_batch, make_single
 from rlnb.envs.spaces import Spec
+from rlnb.envs.words import one_line
 from rlnb.methods.base import Method
 from rlnb.methods.evaluate import evaluate
 from rlnb.rl.policies import Policy
@@ -35,6 +38,24 @@ class Config(dict[str, Any]):
             return self[name]
         except KeyError:
             raise AttributeError(f"this run has no setting {name!r}") from None
+
+
+def task_settings(config: Mapping[str, Any], env: Any = None) -> Settings:
+    """Those of a run's settings that make its task, without its method's class."""
+    # Only world models have `obs`, and their `image_side` shrinks frames that are already made.
+    names = [*Settings.model_fields, "obs" if "obs" in config else "image_side"]
+    return _Task.exactly(
+        {k: config[k] for k in names if k in config} | ({"env": env} if env else {})
+    )
+
+
+class _Task(Settings):
+    obs: str = "state"
+    image_side: int = 64
+
+    @property
+    def frame_side(self) -> int:
+        return self.image_side
 
 
 class Run:
@@ -86,14 +107,29 @@ class Run:
 
     def make_env(self) -> Any:
         """The task as the policy meets it: one step holds an action for `action_repeat` steps."""
-        config: Any = Config(self.config | ({"env": self._env} if self._env else {}))
-        return make_single(config)
+        return make_single(task_settings(self.config, self._env))
 
-    def evaluate(self, episodes: int | None = None, seed: int | None = None) -> dict[str, float]:
-        """Score the final policy. With no arguments this repeats the summary's `eval`."""
+    def evaluate(
+        self,
+        episodes: int | None = None,
+        seed: int | None = None,
+        env_args: Mapping[str, Any] | None = None,
+    ) -> dict[str, float]:
+        """Score the final policy. With no arguments this repeats the summary's `eval`.
+
+        `env_args` replace those of the same names, to see how it fares on a changed task.
+        """
         method = self.method()
         given = {"eval_episodes": episodes, "seed": seed}
         s = method.settings.replace(**{k: v for k, v in given.items() if v is not None})
+        if env_args:
+            s = s.replace(env_args=s.env_args | s.replace(env_args=env_args).env_args)
+            with closing(make_batch(s, 1, 0)) as env:
+                if not env.spec.fits(method.spec):
+                    raise BadInput(
+                        f"With env_args {s.env_args}, the task has {one_line(env.spec)}. The policy "
+                        f"knows {one_line(method.spec)}. Change only what keeps the spaces."
+                    )
         return evaluate(method.policy, s, s.eval_episodes, s.seed)
 
     def _settings(self, kind: type[Method], /, **changes: Any) -> Settings:

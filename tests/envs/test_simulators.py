@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlnb
-from rlnb.envs.make import SIMULATORS
+from rlnb.envs.names import SIMULATORS
 from rlnb.envs.simulators.levels import BOX, FLOOR, PLAYER, TARGET, generate, level_text, parse
 from rlnb.envs.simulators.sokoban import Sokoban
 

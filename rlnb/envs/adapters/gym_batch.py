@@ -7,16 +7,23 @@ from typing import Any, Protocol, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from rlnb.envs.adapters.slots import Slot, TeamSlot
+from rlnb.envs.adapters.slots import Slot
+from rlnb.envs.adapters.teams import TeamSlot
 from rlnb.envs.base import BatchedEnv, CannotRender, Step, stack
-from rlnb.envs.observations import VECTOR, Observation
+from rlnb.envs.layers import number
+from rlnb.envs.observations import MASK, VECTOR, Observation
+from rlnb.envs.reading import Reading
 from rlnb.runs.errors import describe
 
 GymEnv = gym.Env[Any, Any]
 
 
 class Factory(Protocol):
-    time_limit: int
+    reading: Reading
+    source: Any
+
+    def limit_of(self, env: Any) -> int:
+        """The steps after which its episodes are cut short."""
 
     def __call__(self) -> Any:
         """A Gymnasium environment that keeps the time limit itself, or a PettingZoo one."""
@@ -37,7 +44,7 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
         events = Counter[str]() if self.repeat > 1 and "events" in self.metadata else None
         while steps < self.repeat and not (terminated or truncated):
             obs, reward, terminated, truncated, info = self.env.step(action)
-            total += reward if isinstance(reward, float) else np.asarray(reward, float).item()
+            total += number(reward)
             steps += 1
             if events is not None:
                 events.update(info.get("events", {}))
@@ -85,17 +92,22 @@ class GymBatch(BatchedEnv):
             envs = list(enumerate(made, first))
             self.team = not isinstance(envs[0][1], gym.Env)
             if not self.team:
-                self.spec = Slot.spec_of(envs[0][1])
-                self.slots = [Slot(env, self.spec, i, seed) for i, env in envs]
+                self.slots = [Slot(env, i, seed, factory.reading) for i, env in envs]
             else:
-                self.spec, limit = TeamSlot.spec_of(envs[0][1]), factory.time_limit
-                self.slots = [TeamSlot(env, self.spec, i, seed, limit) for i, env in envs]
+                limit = factory.limit_of(envs[0][1])
+                self.slots = [TeamSlot(env, i, seed, factory.reading, limit) for i, env in envs]
+            if not isinstance(factory.source, str):  # our own adapters keep nothing in `info`
+                self.slots[0].look_ahead()
+            self.spec = self.slots[0].read_spec()
+            for slot in self.slots:
+                slot.spec = self.spec
             self.starts = getattr(getattr(envs[0][1], "unwrapped", envs[0][1]), "starts", None)
             on_failure.pop_all()
 
     def observe(self) -> Observation:
         first, *others = self.spec.leaves
-        if not (others or first.path or first.classes or first.image_range or self.team):
+        is_plain = not (others or first.path or first.classes or first.image_range or self.team)
+        if is_plain and not any(MASK in slot.info for slot in self.slots):
             with suppress(TypeError, ValueError):  # the slow way below says what is wrong
                 rows = np.array([slot.raw for slot in self.slots], np.float32)
                 if list(rows.shape[1:]) == first.shape and np.isfinite(rows).all():
@@ -123,8 +135,10 @@ class GymBatch(BatchedEnv):
         if len(ended := np.flatnonzero(step.ended)):
             step.obs = {key: array.copy() for key, array in obs.items()}
         for index in ended:
-            step.episodes.append(self.slots[index].record())
+            record = self.slots[index].record()
             self.slots[index].reset()
+            if not self.slots[index].breaks:  # or the task itself plays on
+                step.episodes.append(record)
             for key, array in self.slots[index].observe().items():
                 step.obs[key][index] = array
         return step

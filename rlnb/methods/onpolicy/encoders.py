@@ -20,8 +20,8 @@ from rlnb.runs.errors import BadInput
 
 
 class VectorEncoder(Normaliser):
-    def __init__(self, size: int, normalise: bool):
-        super().__init__(size)
+    def __init__(self, size: int, normalise: bool, any_units: bool):
+        super().__init__(size, any_units=any_units)
         self.size, self.normalise = size, normalise
 
     def forward(self, x: Tensor) -> Tensor:
@@ -85,10 +85,11 @@ class Encoder(nn.Module):
         super().__init__()
         self.inputs = inputs
         scaled = inputs.images.values() if s.standardise_images else ()
-        self.image_scales = nn.ModuleList(Whitener(64, c) for c in scaled)
+        self.image_scales = nn.ModuleList(Whitener(s.image_side, c) for c in scaled)
         looks = s.net in ("cnn", "convlstm", "resnet", "a2t")
         self.grids = nn.ModuleList(
-            GridEncoder([c, 64, 64], s, True, None) for c in inputs.images.values()
+            GridEncoder([c, s.image_side, s.image_side], s, True, None)
+            for c in inputs.images.values()
         )
         shapes = list(inputs.layout.values())
         sizes = [math.prod(shape) for shape in shapes]
@@ -97,18 +98,23 @@ class Encoder(nn.Module):
         if boards and looks:
             shape = shapes[boards[0]]
             self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
-            planes_first = shape[2:] + shape[:2] if _planes_last(shape) else shape
+            self.planes_last = _planes_last(shape, s.reading)
+            planes_first = shape[2:] + shape[:2] if self.planes_last else shape
             self.grids.append(GridEncoder(planes_first, s, False, inputs.own_plane))
         if looks and not self.grids:
             raise BadInput(f"net = {s.net} needs an image or a board to look at. Use PPO's mlp.")
-        self.numbers: VectorEncoder | EntityAttention = VectorEncoder(sum(sizes), s.normalise)
+        self.numbers: VectorEncoder | EntityAttention = VectorEncoder(
+            sum(sizes), s.normalise, s.reading > 1
+        )
         if s.net == "attention":
             if not any(len(shape) == 2 for shape in shapes):
                 raise BadInput(
                     "net = attention needs entities: an observation with a part shaped "
                     "[entities, features]. This task has none, so use mlp or gru."
                 )
-            self.numbers = EntityAttention(inputs.layout, s.units, s.heads, s.attention_blocks)
+            self.numbers = EntityAttention(
+                inputs.layout, s.units, s.heads, s.attention_blocks, s.reading > 1
+            )
 
         grids: list[GridEncoder] = list(self.grids)  # type: ignore[arg-type]
         self.layers = Layers()
@@ -129,7 +135,7 @@ class Encoder(nn.Module):
         if self.board:
             start, size, shape = self.board
             board = vector[..., start : start + size].unflatten(-1, shape)
-            grids.append(board if _planes_last(shape) else board.movedim(-3, -1).contiguous())
+            grids.append(board if self.planes_last else board.movedim(-3, -1).contiguous())
             vector = torch.cat([vector[..., :start], vector[..., start + size :]], -1)
         return vector, grids
 
@@ -161,8 +167,10 @@ class Encoder(nn.Module):
         return x, torch.cat(memories, -1)
 
 
-def _planes_last(shape: list[int]) -> bool:
-    return shape[0] == shape[1] != shape[2]
+def _planes_last(shape: list[int], reading: int) -> bool:
+    """Of a board that is not square, the planes are the shorter of its outer axes."""
+    square = shape[0] == shape[1] != shape[2]
+    return square or (reading > 1 and shape[1] != shape[2] < shape[0])
 
 
 class TeamEncoder(Encoder):

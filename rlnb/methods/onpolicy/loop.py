@@ -28,6 +28,7 @@ from rlnb.runs.folder import RunFolder
 
 Metrics = dict[str, Tensor]
 LEAST_LR = 0.02  # of the first rate, so that steps added to a finished run still teach something
+USUAL_REWARDS = 0.02, 1000
 
 
 class OnPolicyMethod(Method):
@@ -36,6 +37,7 @@ class OnPolicyMethod(Method):
     Settings: ClassVar[type[OnPolicySettings]] = OnPolicySettings
     actor_from: int  # the step at which the actor starts to learn
     recent_returns: list[float]
+    reward_unit: float | None
 
     def iterate(self) -> dict[str, float]:
         return self.collect_and_learn(1)
@@ -69,6 +71,7 @@ class OnPolicyMethod(Method):
         optimiser.lr.fill_(lr)
         is_short = len(rollout["alive"]) < s.rollout  # a run's last, and not worth compiling for
         with precision(s.precision, self.device), uncompiled(s.compile and is_short):
+            rollout["reward"] = self.in_reward_units(rollout["reward"])
             metrics = self.prepare(network, rollout)
             metrics |= self.learn(network, optimiser, rollout)
         if s.normalise:  # only now: until here, the policy had to be the very one that collected
@@ -113,6 +116,12 @@ class OnPolicyMethod(Method):
     def learn(self, network: ActorCritic, optimiser: Any, rollout: Batch) -> Metrics:
         """Update on a rollout [T, streams, ...], whose keys `prepare` lists."""
 
+    def in_reward_units(self, reward: Tensor) -> Tensor:
+        """An untrained critic's guesses would drown tiny rewards, so the first ones set a unit."""
+        if self.reward_unit is None and (largest := reward.abs().max().item()):
+            self.reward_unit = 1.0 if USUAL_REWARDS[0] <= largest <= USUAL_REWARDS[1] else largest
+        return reward / (self.reward_unit or 1)
+
     def learning_rate(self) -> float:
         """With `lr_decay`, it falls in a straight line over the steps in which the actor learns."""
         s, start = self.settings, self.actor_from
@@ -142,6 +151,8 @@ class OnPolicyMethod(Method):
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
         self.actor_from = settings.critic_warmup
         self.recent_returns = []
+        scales_rewards = settings.reading > 1 and settings.value_norm != "none"
+        self.reward_unit = None if scales_rewards else 1.0
         if settings.compile:
             self.update: Any = compiled(self.update)
 
@@ -152,7 +163,10 @@ class OnPolicyMethod(Method):
     def roles(self) -> dict[str, Role]:
         """One network is trained for each."""
         if isinstance(self.spec, Team):
-            raise BadInput(f"This task has {len(self.spec.agents)} agents. Use the notebook mappo.")
+            raise BadInput(
+                f"This task has {len(self.spec.agents)} agents. Use the notebook mappo, or "
+                "self_play if two take turns against each other."
+            )
         return {"agent": Role(self.spec, [0], hide=self.settings.hide)}
 
     def make_network(self, role: Role) -> ActorCritic:
@@ -174,7 +188,8 @@ class OnPolicyMethod(Method):
         if self.settings.start_from and not self.started:
             folder = RunFolder(self.settings.start_from)
             folder.summary()
-            weights = Checkpoints(folder.path).load(only=["weights"])["weights"]
+            state = Checkpoints(folder.path).load(only=["weights", "values"])
+            weights, self.reward_unit = state["weights"], state["values"].get("reward_unit", 1.0)
             try:
                 self.networks.load_state_dict(weights["networks"])
             except (KeyError, RuntimeError):

@@ -21,6 +21,7 @@ class PPO(OnPolicyMethod):
     """Batches are [T, N, ...], and T is 1 unless the network has a memory."""
 
     notebook = "ppo"
+    _share_left: Any = 1
 
     def learn(self, network: ActorCritic, optimiser: Optimiser, rollout: Batch) -> Metrics:
         """Algorithm 1, after the advantages: K epochs of minibatch updates on one rollout."""
@@ -61,7 +62,7 @@ class PPO(OnPolicyMethod):
 
     def policy_loss(self, ratio: Tensor, advantage: Tensor) -> Tensor:
         """Equation 7, negated, for each row [T, N]. `ratio` is π(a | o) / π_old(a | o)."""
-        epsilon = self.settings.clip_range
+        epsilon = self.epsilon
         clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
         return -torch.min(ratio * advantage, clipped * advantage)
 
@@ -83,8 +84,18 @@ class PPO(OnPolicyMethod):
         change = log_ratio.expm1()  # the ratio less 1
         return {
             "policy/kl": change - log_ratio,  # an estimate of KL(π_old ‖ π) that is never negative
-            "policy/clip_fraction": (change.abs() > self.settings.clip_range).float(),
+            "policy/clip_fraction": (change.abs() > self.epsilon).float(),
         }
+
+    @property
+    def epsilon(self) -> Any:
+        """With `clip_decay`, a tensor that follows the learning rate down."""
+        s = self.settings
+        return s.clip_range * self._share_left if s.clip_decay else s.clip_range
+
+    def train_network(self, index: int, rollout: Batch, lr: float) -> Metrics:
+        self._share_left = torch.tensor(lr / self.settings.lr, device=self.device)
+        return super().train_network(index, rollout, lr)
 
     def chunks(self, rollout: Batch) -> Batch:
         """Single steps; or, for a network with a memory, runs of consecutive ones."""
@@ -110,6 +121,7 @@ class PPO(OnPolicyMethod):
         epochs: int = setting(10, "Passes over each rollout", ge=1)
         minibatches: int = setting(8, "Updates in one pass", ge=1)
         clip_range: float = setting(0.2, "ε: how far a probability may move and still gain", gt=0)
+        clip_decay: bool = setting(False, "With lr_decay, ε falls as the learning rate does")
         value_clip: float = setting(0, "The same for a value, in standard units; 0 is off", ge=0)
         huber: float = setting(0, "The critic's errors beyond this count linearly; 0 is off", ge=0)
         normalise_advantages: bool = setting(True, "Standardise the advantages of each rollout")
@@ -123,6 +135,8 @@ class PPO(OnPolicyMethod):
 
         def check(self) -> None:
             super().check()
+            if self.clip_decay and not self.lr_decay:
+                raise BadInput("clip_decay follows lr_decay. Turn both on, or clip_decay off.")
             if self.net == "attention" and self.units % self.heads:
                 raise BadInput(f"units = {self.units} must be a multiple of heads = {self.heads}.")
 

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from rlnb.envs.observations import IMAGE_SIDE
 from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import Need, Settings, setting
 
@@ -30,6 +29,7 @@ class OnPolicySettings(Settings):
     shared_body: bool = setting(False, "Actor and critic share all but their last layer")
     channels: int = setting(16, "Channels of the convolutions", ge=1)
     board_layers: int = setting(3, "3×3 convolutions over a board", ge=1, le=32)
+    image_side: int = setting(64, "Images are resized to this side", ge=8, le=1024)
     image_layers: int = setting(2, "Convolutions that shrink an image", ge=1, le=5)
     standardise_images: bool = setting(False, "With normalise, also whiten the colours of images")
     start_std: float = setting(
@@ -58,11 +58,20 @@ class OnPolicySettings(Settings):
         super().check()
         if len(self.devices) > 1:
             raise BadInput(f"Only world models use several devices. Name one, not {self.device}.")
+        if self.image_side < 2 ** (self.image_layers + 1):
+            raise BadInput(
+                f"{self.image_layers} image_layers leave nothing of image_side = {self.image_side}. "
+                f"Raise it to {2 ** (self.image_layers + 1)}, or use fewer."
+            )
         if self.critic_warmup and self.shared_body:
             raise BadInput(
                 "With shared_body, training the critic would move the actor too. "
                 "Turn it off, or set critic_warmup to 0."
             )
+
+    @property
+    def frame_side(self) -> int:
+        return self.image_side
 
     def borrowed_runs(self) -> list[str]:
         return [self.start_from] if self.start_from else []
@@ -73,7 +82,7 @@ class OnPolicySettings(Settings):
     def memory_needs(self, spec: Any) -> list[Need]:
         """Rough bytes for each decision of an agent: what it sees, and what learning keeps."""
         images = sum(spec.images.values())
-        seen = 8 * spec.vector_size * (1 + len(spec.agents)) + 3 * IMAGE_SIDE**2 * images
+        seen = 8 * spec.vector_size * (1 + len(spec.agents)) + 3 * self.image_side**2 * images
         kept = 24 * self.units * self.layers + 24 * spec.action_size
         if images:
             kept += 3000 * self.channels

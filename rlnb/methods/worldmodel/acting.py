@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from rlnb.envs.base import BatchedEnv, Episode
-from rlnb.envs.observations import Observation
+from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.model import Batch, WorldModel
+from rlnb.rl.distributions import one_hot_best
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Collector
 from rlnb.rl.storage import Rows
 from rlnb.runs.clock import timed
+from rlnb.runs.errors import RunFailed
 from rlnb.runs.settings import Settings
 
 Chooser = Callable[[Tensor], Tensor]  # states [envs, Z] -> actions [envs, A]
@@ -39,8 +41,24 @@ class Memory:
         seen = tensors({key: value.swapaxes(0, 1) for key, value in obs.items()}, self.model)
         own = tensors({"action": self.action[None], "first": first[None], "z": self.z}, self.model)
         z = self.model.observe(self.model.prepare(seen), **own, sample=sample)[0][0]
-        self.z, self.action = z.cpu().numpy(), choose(z).cpu().numpy()
-        return (self.action.argmax(-1) if self.spec.discrete else self.action)[:, None]
+        action = self._legally(choose, z, seen[LEGAL][0]) if self.spec.masked else choose(z)
+        self.z, self.action = z.cpu().numpy(), action.cpu().numpy()
+        if not self.spec.discrete:
+            return self.action[:, None]
+        factors = np.split(self.action, np.cumsum(self.spec.classes)[:-1], -1)
+        return self.spec.for_agent(np.stack([factor.argmax(-1) for factor in factors], -1))
+
+    def _legally(self, choose: Chooser, z: Tensor, legal: Tensor) -> Tensor:
+        if not all(factor.any(-1).all() for factor in legal.split(self.spec.classes, -1)):
+            raise RunFailed(
+                "an action_mask allows no action. End the episode there, or allow a no-op"
+            )
+        self.model.real_mask = legal
+        try:
+            wanted = choose(z)
+        finally:
+            self.model.real_mask = None
+        return one_hot_best(wanted + 2 * legal, self.spec.classes)  # a user's `choose` may not look
 
 
 class LatentPolicy(Policy):

@@ -187,4 +187,4 @@ class Merge(Agent):
         self.ask = torch.no_grad()(pool.opinions)
 
     def outputs(self, z: Tensor) -> Tensor:
-        return self.actor(torch.cat([z, self.ask(z)], -1))
+        return self.masked(self.actor(torch.cat([z, self.ask(z)], -1)), z)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rlnb.methods.worldmodel.loop import WorldModelMethod
 from rlnb.nn.layers import mlp
 from rlnb.nn.optimiser import Optimiser
-from rlnb.rl.distributions import OneHot, TanhNormal
+from rlnb.rl.distributions import ILLEGAL, OneHot, TanhNormal
 from rlnb.rl.targets import soft_update
 
 SLOW_CRITIC_RATE = 0.1
@@ -38,7 +38,8 @@ class Dream:
         early, wrong model ruled out would never come back.
         """
         if isinstance(self.policy, OneHot):
-            return self.policy.entropy() + LOG_BARRIER * self.policy.logits.mean(-1)
+            allowed = self.policy.logits * (self.policy.logits > ILLEGAL / 2)
+            return self.policy.entropy() + LOG_BARRIER * allowed.mean(-1)
         return self.policy.entropy()
 
     # Losses written for release 1 read these.
@@ -58,7 +59,8 @@ class Agent(nn.Module):
     def __init__(self, method: WorldModelMethod, extra_inputs: int = 0):
         super().__init__()
         s, size, spec = method.settings, method.model.size, method.spec
-        self.settings, self.discrete = s, spec.discrete
+        self.settings, self.discrete, self.classes = s, spec.discrete, spec.classes
+        self.legal = method.model.legal
         outputs = spec.action_size if spec.discrete else 2 * spec.action_size  # logits, or μ and σ
         self.actor = self.make_network(size + extra_inputs, s.actor_layers, outputs)
         critics = [self.make_network(size, s.critic_layers, 1) for _ in range(s.critics)]
@@ -75,10 +77,16 @@ class Agent(nn.Module):
         return method.optimiser(network, lr=lr)
 
     def outputs(self, z: Tensor) -> Tensor:
-        return self.actor(z)
+        return self.masked(self.actor(z), z)
+
+    def masked(self, logits: Tensor, z: Tensor) -> Tensor:
+        legal = self.legal(z)
+        return logits if legal is None else torch.where(legal, logits, ILLEGAL)
 
     def distribution(self, outputs: Tensor) -> TanhNormal | OneHot:
-        return OneHot(outputs) if self.discrete else TanhNormal(outputs, self.settings.start_std)
+        if self.discrete:
+            return OneHot(outputs, self.classes)
+        return TanhNormal(outputs, self.settings.start_std)
 
     def act(self, z: Tensor, sample: bool = False) -> Tensor:
         policy = self.distribution(self.outputs(z))

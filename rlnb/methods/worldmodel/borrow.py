@@ -1,25 +1,31 @@
 """Starting from another run's experience or world model."""
 
+import warnings
 from typing import Any
 
+from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.model import WorldModel
 from rlnb.methods.worldmodel.settings import WorldModelSettings
 from rlnb.rl.replay import Replay
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder, differences
+from rlnb.runs.settings import Settings
 
-_TASK = ("env", "env_args", "obs", "action_repeat")
+_TASK = ("env", "env_args", "wrappers", "train_wrappers")
+_VIEW = ("obs", "action_repeat")
 _SHAPE = (
     *("belief", "state_size", "hidden", "units", "reward_layers", "activation"),
     *("convolutions", "image_side", "channels", "bits", "normalise"),
 )
 
 
-def _open(settings: WorldModelSettings, name: str, same: tuple[str, ...], part: str) -> Any:
+def _open(
+    settings: WorldModelSettings, spec: Spec, name: str, same: tuple[str, ...], part: str
+) -> Any:
     folder = RunFolder(getattr(settings, name))
     folder.summary()
-    theirs, ours = folder.config(), settings.stored()
+    theirs, ours = Settings.defaults() | folder.config(), settings.stored()
     if "belief" not in theirs:
         raise BadInput(f"{name} = {folder.path} is not a run of a world-model method.")
     if found := differences({k: theirs[k] for k in same}, {k: ours[k] for k in same}):
@@ -27,17 +33,30 @@ def _open(settings: WorldModelSettings, name: str, same: tuple[str, ...], part: 
             f"{name} = {folder.path} does not fit this run: {'; '.join(found)}. "
             "Give this run the same values, or borrow from another."
         )
-    return Checkpoints(folder.path).load(only=[part])[part]
+    state = Checkpoints(folder.path).load(only=[part, "spec"])
+    other = "; ".join(differences({k: theirs[k] for k in _TASK}, {k: ours[k] for k in _TASK}))
+    if not spec.fits(Spec.from_stored(state["spec"])):
+        raise BadInput(
+            f"{name} = {folder.path} does not fit this run, whose observations or actions are "
+            f"other: {other or 'it was read otherwise'}. Borrow from a task with the same spaces."
+        )
+    if other and name == "replay_from":
+        warnings.warn(
+            f"replay_from holds another task's steps and rewards, and this run learns from them as "
+            f"its own: {other}. To take over only what was learned there, use model_from.",
+            stacklevel=2,
+        )
+    return state[part]
 
 
-def borrow_replay(settings: WorldModelSettings) -> Replay:
+def borrow_replay(settings: WorldModelSettings, spec: Spec) -> Replay:
     replay = Replay(settings.replay_rows)
-    replay.load_state_dict(_open(settings, "replay_from", _TASK, "training")["replay"])
+    replay.load_state_dict(_open(settings, spec, "replay_from", _VIEW, "training")["replay"])
     return replay
 
 
-def borrow_model(settings: WorldModelSettings, model: WorldModel) -> None:
-    weights = _open(settings, "model_from", _TASK + _SHAPE, "weights")["model"]
+def borrow_model(settings: WorldModelSettings, spec: Spec, model: WorldModel) -> None:
+    weights = _open(settings, spec, "model_from", _VIEW + _SHAPE, "weights")["model"]
     try:
         model.load_state_dict(weights)
     except RuntimeError:

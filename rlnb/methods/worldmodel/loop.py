@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rlnb.envs.observations import VECTOR
+from rlnb.envs.observations import LEGAL, VECTOR
 from rlnb.envs.spaces import Spec, Team
 from rlnb.methods.base import Method
 from rlnb.methods.worldmodel.acting import LatentPolicy, ReplayCollector, tensors
@@ -63,8 +63,8 @@ class WorldModelMethod(Method):
         """
         s, model = self.settings, self.model
         losses = {}
-        for key, sense in model.senses.items():  # the vector of numbers, and each image
-            weight = 1 if key == VECTOR else s.image_weight
+        for key, sense in model.senses.items():  # the numbers, each image, and the mask
+            weight = 1 if key in (VECTOR, LEGAL) else s.image_weight
             losses[key] = weight * self.observation_loss(sense.decode(z), seen[key])
         reward = batch["reward"] / model.reward_scale
         losses["reward"] = s.reward_weight * self.reward_loss(self.predict_reward(z), reward)
@@ -152,7 +152,9 @@ class WorldModelMethod(Method):
 
     def random_action(self, z: Tensor) -> Tensor:
         uniform = torch.rand(len(z), self.spec.action_size, device=z.device)
-        return one_hot_best(uniform) if self.spec.discrete else 2 * uniform - 1
+        if (legal := self.model.legal(z)) is not None:
+            uniform = uniform + legal
+        return one_hot_best(uniform, self.spec.classes) if self.spec.discrete else 2 * uniform - 1
 
     def noisy_action(self, z: Tensor) -> Tensor:
         action, noise = self.explore(z), self.settings.noise
@@ -197,19 +199,15 @@ class WorldModelMethod(Method):
         )
 
     def check_task(self) -> None:
-        spec = self.spec
-        if isinstance(spec, Team) or spec.masked or len(spec.classes) > 1:
-            raise BadInput(
-                "A world model takes one agent with Discrete or Box actions and no action mask. "
-                "Use the notebook ppo, or mappo for a team."
-            )
+        if isinstance(self.spec, Team):
+            raise BadInput("A world model takes one agent. Use the notebook mappo for a team.")
 
     def start(self) -> None:
         s = self.settings
         if s.model_from and not self.started:
-            borrow_model(s, self.model)
+            borrow_model(s, self.spec, self.model)
         if s.replay_from and not self.started:
-            for stream, rows in enumerate(borrow_replay(s).histories(), s.envs):
+            for stream, rows in enumerate(borrow_replay(s, self.spec).histories(), s.envs):
                 self.replay.extend(stream, rows)
                 if s.normalise and not s.model_from:
                     self.model.update_scales(tensors(rows, self.model))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rlnb.envs.observations import IMAGE_SIDE, VECTOR
+from rlnb.envs.observations import IMAGE_SIDE, LEGAL, VECTOR
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.rssm import RSSM
 from rlnb.methods.worldmodel.settings import WorldModelSettings
@@ -20,7 +20,7 @@ class VectorSense(nn.Module):
 
     def __init__(self, size: int, latent: int, s: WorldModelSettings):
         super().__init__()
-        self.normaliser, self.size = Normaliser(size), s.units
+        self.normaliser, self.size = Normaliser(size, any_units=s.reading > 1), s.units
         self.encode = mlp(size, s.units, 1, s.units, s.activation)
         self.decode = mlp(latent, s.units, 2, size, s.activation)
 
@@ -29,6 +29,17 @@ class VectorSense(nn.Module):
 
     def raw(self, numbers: Tensor) -> Tensor:
         return numbers
+
+
+class MaskSense(VectorSense):
+    """The legal actions [..., A] are seen and predicted too, so that dreams can keep to them."""
+
+    def __init__(self, size: int, latent: int, s: WorldModelSettings):
+        super().__init__(size, latent, s)
+        self.normaliser = Normaliser(size, least_std=0.5)
+
+    def numbers(self, raw: Tensor, noisy: bool = False) -> Tensor:
+        return raw.float()
 
 
 class ImageSense(nn.Module):
@@ -66,6 +77,9 @@ class WorldModel(nn.Module):
         }
         if spec.vector_size:
             self.senses[VECTOR] = VectorSense(spec.vector_size, self.size, s)
+        if spec.masked:
+            self.senses[LEGAL] = MaskSense(spec.action_size, self.size, s)
+        self.real_mask: Tensor | None = None  # [envs, A], while it acts in the real task
         self.sense_modules = nn.ModuleList(self.senses.values())  # keys may hold any character
         embedding = sum(sense.size for sense in self.senses.values())
         self.rssm = RSSM(
@@ -111,6 +125,14 @@ class WorldModel(nn.Module):
         """The observations that states stand for, in the environment's own units."""
         senses = self.senses.items()
         return {key: sense.raw(sense.normaliser.undo(sense.decode(z))) for key, sense in senses}
+
+    def legal(self, z: Tensor) -> Tensor | None:
+        """The actions [..., A] that are allowed in `z`: known while acting, or else predicted."""
+        if LEGAL not in self.senses or self.real_mask is not None:
+            return self.real_mask
+        sense = self.senses[LEGAL]
+        with torch.no_grad():
+            return sense.normaliser.undo(sense.decode(z)) > 0.5
 
     def reward(self, z: Tensor) -> Tensor:
         """The scaled reward for arriving in `z`."""

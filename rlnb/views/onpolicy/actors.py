@@ -69,7 +69,9 @@ def moments(method: Any, decisions: int, draw: bool = True) -> list[Moment]:
             with torch.no_grad():
                 wanted, value, memories[index] = network(moment.seen[-1], memories[index])
             moment.policies.append(wanted)
-            moment.values.append(network.critic.head.returns.undo(value))
+            moment.values.append(
+                network.critic.head.returns.undo(value) * (method.reward_unit or 1)
+            )
         found.append(moment)
     return found
 

@@ -17,7 +17,8 @@ def as_row(obs: Observation, spec: Spec, action: np.ndarray | None, reward: floa
     """`action` is what the environment was given, or None at the start."""
     vector = np.zeros(spec.action_size) if action is None else action[0, 0]
     if spec.discrete and action is not None:
-        vector = np.eye(spec.action_size)[action[0, 0]]
+        pairs = zip(spec.classes, np.ravel(action[0, 0]), strict=True)
+        vector = np.concatenate([np.arange(count) == choice for count, choice in pairs])
     row = {"action": vector.astype(np.float32), "reward": np.array(reward, np.float32)}
     return (
         {key: value[0, 0].copy() for key, value in obs.items()}

@@ -8,6 +8,7 @@ import ipywidgets
 import numpy as np
 
 from rlnb.envs.base import CannotRender
+from rlnb.envs.observations import LEGAL
 from rlnb.envs.spaces import Spec
 from rlnb.rl.storage import Rows
 from rlnb.training.run import Run
@@ -70,7 +71,8 @@ class _Steering(Picture):
         self.method, self.env, spec = method, open_env(method), method.spec
         if spec.discrete:
             self.choices = [
-                ipywidgets.ToggleButtons(options=range(spec.action_size), description="action")
+                ipywidgets.ToggleButtons(options=range(count), description="action")
+                for count in spec.classes
             ]
         else:
             slider = {"min": -1, "max": 1, "step": 0.1}
@@ -78,10 +80,12 @@ class _Steering(Picture):
                 ipywidgets.FloatSlider(0.5, description=f"action {i}", **slider)
                 for i in range(spec.action_size)
             ]
+        self.notice = ipywidgets.Label()
         steps = {"Step": lambda: self.step(1), "Step × 5": lambda: self.step(5)}
         super().__init__(
             ipywidgets.HBox(self.choices, layout={"flex_flow": "row wrap"}),
             buttons(steps | {"New episode": self.restart}),
+            self.notice,
         )
         self.restart(draw=False)
         self.step(10)
@@ -92,13 +96,19 @@ class _Steering(Picture):
         if draw:
             self.step(0)
 
+    def allows(self, action: np.ndarray) -> bool:
+        spec, now = self.env.spec, self.rows[-1]
+        is_legal = not spec.masked or now[LEGAL][as_row({}, spec, action, 0)["action"] > 0].all()
+        self.notice.value = "" if is_legal else "That action is not legal here. Choose another."
+        return bool(is_legal)
+
     def step(self, count: int) -> None:
         values = [choice.value for choice in self.choices]
-        action = np.array([values]) if self.env.spec.discrete else np.array([[values]], np.float32)
+        action = self.env.spec.for_agent(np.array([values], np.float32))
         frame = None
         with aside(len(self.rows)):
             for _ in range(count):
-                if not self.ended:
+                if not self.ended and self.allows(action):
                     step = self.env.step(action)
                     self.rows.append(
                         as_row(step.final_obs, self.env.spec, action, step.reward[0, 0])
