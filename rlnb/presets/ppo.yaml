@@ -86,7 +86,14 @@
       - rlnb:LifeLoss
 
 - when: {preset: laptop, env: *atari, reading: 2}
-  set: {steps: 2_500_000, envs: 16, rollout: 64, epochs: 3, minibatches: 4, standardise_images: true}
+  set:
+    steps: 1_500_000
+    eval_every: 100_000
+    rollout: 64
+    epochs: 3
+    minibatches: 4
+    image_layers: 3
+    standardise_images: true
 
 # Table 5 of the paper. Its value loss has no half.
 - when: {preset: paper, env: *atari, reading: 2}
