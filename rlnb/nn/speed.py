@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 
 def total_norm(tensors: list[Tensor]) -> Tensor:
     """`torch.nn.utils.get_total_norm`, without its sorting by device and type."""
+    if torch.compiler.is_compiling():
+        return reduce(torch.add, (tensor.square().sum() for tensor in tensors)).sqrt()
     return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))
 
 
@@ -24,24 +26,35 @@ def adam_step(
     eps: float,
     weight_decay: float,
 ) -> None:
-    """Torch's Adam on `gradients / divisor`. `moments` are each one's mean, square and age.
+    """Adam on `gradients / divisor`. `moments` are each one's mean, square and age.
 
-    The kernel is called directly: the public way to it adds up to a tenth to a small run's time.
+    Torch's kernel is called directly: the public way adds up to a tenth to a small run's time, and
+    crashes when compiled with a C++ wrapper. The compiler gets the step written out instead.
     """
+    if torch.compiler.is_compiling():
+        for parameter, raw, (mean, square, age) in zip(parameters, gradients, moments, strict=True):
+            gradient = raw / divisor + weight_decay * parameter
+            age.add_(1)
+            mean.lerp_(gradient, 1 - betas[0])
+            square.lerp_(gradient**2, 1 - betas[1])
+            spread = (square / (1 - betas[1] ** age)).sqrt() + eps
+            parameter.sub_(rate.float() / (1 - betas[0] ** age) * mean / spread)
+        return
     means, squares, ages = map(list, zip(*moments, strict=True))
-    options: dict[str, Any] = {"beta1": betas[0], "beta2": betas[1], "eps": eps}
-    options |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
-    compiling = torch.compiler.is_compiling()
-    if compiling or divisor.ndim:
+    if divisor.ndim:  # one for each copy of a stacked network, which the kernel cannot take
         gradients = [gradient / divisor for gradient in gradients]
-    else:
-        options["grad_scale"] = divisor
-    tensors: Any = (parameters, gradients, means, squares, [], ages)
-    if compiling:  # written out, so that the compiler can merge it with the work around it
-        adam(*tensors, lr=rate.float(), **options | {"fused": False, "foreach": False})
-    else:
-        torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
-        torch._fused_adam_(*tensors, lr=rate.item(), **options)
+    torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
+    torch._fused_adam_(
+        *(parameters, gradients, means, squares, [], ages),
+        lr=rate.item(),
+        beta1=betas[0],
+        beta2=betas[1],
+        weight_decay=weight_decay,
+        eps=eps,
+        amsgrad=False,
+        maximize=False,
+        grad_scale=None if divisor.ndim else divisor,
+    )
 
 
 def keep_freed_memory() -> None:
