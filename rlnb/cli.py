@@ -21,6 +21,14 @@ def list_(args: Arguments) -> None:
     print(listing.settings_of(args.notebook) if args.notebook else listing.overview())
 
 
+def check(args: Arguments) -> None:
+    """Play a few episodes of an environment, and say how it is read and which methods take it."""
+    from rlnb.notebook.check import examine
+
+    for line in examine(_once_each([*args.p, ("env", args.env)])):
+        print(line, flush=True)
+
+
 def run(args: Arguments) -> None:
     """Execute a notebook, and write its report. The same command again continues the run."""
     from rlnb.catalogue import find_notebook
@@ -47,7 +55,7 @@ def eval_(args: Arguments) -> None:
     from rlnb.runs.outcome import score_text
     from rlnb.training.run import load
 
-    score = load(args.folder).evaluate(args.episodes, args.seed)
+    score = load(args.folder).evaluate(args.episodes, args.seed, args.env_args)
     print(json.dumps(score) if args.json else score_text(score))
 
 
@@ -101,7 +109,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     parser = _Parser(prog="rlnb", description="A workbook for deep reinforcement learning.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     sub = {}
-    for function in (list_, run, resume, eval_, report, sweep, init, doctor):
+    for function in (list_, check, run, resume, eval_, report, sweep, init, doctor):
         name, about = function.__name__.rstrip("_"), function.__doc__
         sub[name] = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         sub[name].set_defaults(function=function)
@@ -109,7 +117,8 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["run"].add_argument("notebook", help="a name from `rlnb list`, or a path")
     for name in ("resume", "eval", "init"):
         sub[name].add_argument("folder", type=Path)
-    for name in ("run", "resume"):
+    sub["check"].add_argument("env", help="a name, as the setting env takes it")
+    for name in ("check", "run", "resume"):
         pair = ("NAME", "VALUE")
         sub[name].add_argument(
             "-p", nargs=2, metavar=pair, action="append", default=[], help="a setting"
@@ -121,6 +130,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["run"].add_argument("--out", help="the run folder; by default one under outputs/")
     sub["eval"].add_argument("--episodes", type=int)
     sub["eval"].add_argument("--seed", type=int)
+    sub["eval"].add_argument("--env-args", metavar="MAPPING", help="changes, such as {g: 5}")
     sub["eval"].add_argument("--json", action="store_true", help="print the score as JSON")
     sub["report"].add_argument("path", type=Path)
     sub["sweep"].add_argument("file", type=Path)

@@ -17,7 +17,7 @@ from rlnb.runs.files import digest
 from rlnb.runs.settings import NOT_IDENTITY
 
 Facts = dict[str, Any]
-_OF_THE_TASK = ("env", "env_args", "time_limit", "env_code")
+_OF_THE_TASK = ("env", "env_args", "wrappers", "time_limit", "env_code")
 _IRRELEVANT = (*NOT_IDENTITY, "seed", "log_to", "checkpoint_seconds", "workers")
 
 
@@ -29,7 +29,7 @@ def check_vary(vary: Any, env_args: Iterable[Collection[str]]) -> list[str]:
         if name not in known:
             raise BadInput(
                 f"vary has {name!r}. It names what would otherwise make another task: env, "
-                f"env_code, time_limit, env_args, or one of those as env_args.NAME. "
+                "env_code, wrappers, time_limit, env_args, or one of those as env_args.NAME. "
                 f"{nearest(name, known)}"
             )
     return list(names)
@@ -76,7 +76,8 @@ def _by(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list[Re
 
 def _task_facts(record: Record) -> Facts:
     arguments = {f"env_args.{key}": value for key, value in record.config["env_args"].items()}
-    return {"env": record.env, **arguments, "time_limit": record.config.get("time_limit")}
+    around = {name: record.config.get(name) or None for name in ("wrappers", "time_limit")}
+    return {"env": record.env, **arguments, **around}
 
 
 def _settings(record: Record, records: list[Record]) -> Facts:
@@ -188,7 +189,7 @@ def _behaviour_mark(record: Record) -> str:
 
 def _without_task(label: str) -> str:
     """A sweep's name for a run, less the grid's values that belong to its task."""
-    if found := re.search(r"(^|, )env_args=(?=\{)", label):
+    while found := re.search(r"(^|, )(env_args|wrappers)=(?=[{[])", label):
         end = json.JSONDecoder().raw_decode(label, found.end())[1]
         label = label[: found.start()] + label[end:]
     return re.sub(r"(^|, )time_limit=\d+", "", label).removeprefix(", ")

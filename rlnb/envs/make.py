@@ -63,7 +63,7 @@ def _simulator(recipe: Recipe, s: Settings, count: int, seed: int) -> BatchedEnv
         if not s.time_limit_yields:
             env.time_limit = min(env.time_limit, s.time_limit)
         return env
-    if s.reading == 1:
+    if s.reading_rules == 1:
         return env
     if any(sum(side >= 16 for side in leaf.shape) > 1 for leaf in env.spec.leaves):
         # It gives its own arrays, and may have been written for what release 1 called an image.

@@ -146,7 +146,8 @@ def locate(env: Any, atari_side: int | None = 84) -> Any:
     if module in ("", "minatar"):
         return _by_usual_name(env.removeprefix("gym:"), atari_side)
     if module in ("mpe", "game", "boxes") and not env.startswith("gym:"):
-        if module not in sys.modules and not os.path.exists(f"{module}.py"):
+        is_users_module = module in sys.modules or os.path.exists(f"{module}.py")
+        if not is_users_module:
             raise _unknown(env)
     found = _import(module, env)
     if name in gym.registry:

@@ -43,7 +43,7 @@ class Recipe:
     @classmethod
     def of(cls, s: Settings, training: bool = False) -> "Recipe":
         return cls(
-            locate(s.env, s.frame_side if s.reading > 1 else None),
+            locate(s.env, s.frame_side if s.reading_rules > 1 else None),
             s.env_args,
             layers.find_wrappers(s.wrappers),
             layers.find_wrappers(s.train_wrappers if training else []),
@@ -51,16 +51,16 @@ class Recipe:
             s.time_limit,
             s.time_limit_yields,
             getattr(s, "obs", "state") == "pixels",
-            Reading(s.reading, s.read_as, s.frame_side, s.action_range),
+            Reading(s.reading_rules, s.read_as, s.frame_side, s.action_range),
         )
 
     def limit_of(self, env: Any) -> int:
         return max(self.time_limit, layers.own_limit(env) if self.own_limit_wins else 0)
 
-    def __call__(self) -> Any:
+    def __call__(self, draws: bool = True) -> Any:
         if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
             os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # or pygame complains into the report
-        bare: Any = self._bare(copy.deepcopy(self.arguments))
+        bare: Any = self._bare(copy.deepcopy(self.arguments), draws)
         if isinstance(bare, gym.vector.VectorEnv):
             bare = vector.single(bare)
         if not isinstance(bare, gym.Env) and not is_team(bare):
@@ -109,7 +109,7 @@ class Recipe:
         """Of the environment's code, as the process that asks has it."""
         return self.inventory().parts
 
-    def _bare(self, arguments: dict[str, Any]) -> object:
+    def _bare(self, arguments: dict[str, Any], draws: bool) -> object:
         source = self.source
         if isinstance(source, str) and source.startswith("doom:"):
             from rlnb.envs.doom.game import Doom
@@ -129,8 +129,10 @@ class Recipe:
         registered = isinstance(source, EnvSpec)
         maker = _creator(source.entry_point) if registered else source
         make = partial(gym.make, source, disable_env_checker=True) if registered else maker
-        draws = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
-        if draws and (registered or "render_mode" in inspect.signature(maker).parameters):
+        can_draw = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
+        if not draws:
+            return make(**arguments)
+        if can_draw and (registered or "render_mode" in inspect.signature(maker).parameters):
             arguments = {"render_mode": "rgb_array"} | arguments
         elif inspect.isfunction(maker):  # it cannot say whether it draws
             with suppress(TypeError):
@@ -146,9 +148,9 @@ def _spaces(env: Any) -> list[Any]:
 
 def _let_it_draw(env: Any) -> None:
     """A function that takes no `render_mode` may still have made a task that can draw."""
-    if isinstance(env, gym.Wrapper) and env.render_mode is None:
-        if "rgb_array" in env.metadata.get("render_modes", ()):
-            env.unwrapped.render_mode = "rgb_array"
+    is_blind = isinstance(env, gym.Wrapper) and env.render_mode is None
+    if is_blind and "rgb_array" in env.metadata.get("render_modes", ()):
+        env.unwrapped.render_mode = "rgb_array"
 
 
 def inventory_of(source: Any, arguments: Mapping[str, Any]) -> Inventory:

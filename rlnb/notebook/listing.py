@@ -21,10 +21,15 @@ def overview() -> str:
     lines += [f"  {name:14}{title_of(name)}" for name in notebooks()]
     lines += [
         "",
-        "Environments",
+        "Environments (`rlnb check NAME` says how one is read)",
         "  Pendulum-v1, gym:Pendulum-v1    any Gymnasium id",
-        "  gym:my_module:MyEnv-v0          an id that my_module registers",
-        "  pz:mpe2.simple_tag_v4           a module with a PettingZoo parallel_env",
+        "  my_module:MyEnv-v0              an id that my_module registers",
+        "  my_module:make_env              a class or function of that module",
+        "  pz:mpe2.simple_tag_v4           a PettingZoo module, parallel or turn-based",
+        "  ALE/Pong-v5                     Atari, with the extra atari",
+        "  minatar:breakout                MinAtar, with the extra minatar",
+        "  MiniGrid-DoorKey-5x5-v0         MiniGrid, with the extra minigrid",
+        "  LunarLander-v3                  Box2D, with the extra box2d",
         "  smac:3m                         a map of SMAC, if you have StarCraft II",
         *(f"  {', '.join(names)}" for _, names in groupby(SIMULATORS, lambda n: n.split(":")[0])),
         f"  {', '.join(engine.names())}, doom:path/to/my.cfg",

@@ -1,5 +1,6 @@
 """From a notebook's variables to a method's checked settings."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from rlnb.runs.fingerprint import Fingerprint
 from rlnb.runs.settings import OBJECT_PREFIX, Settings, env_name
 from rlnb.training.identity import Request
 
+_OPEN_A_TASK = ("env", "env_args", "wrappers", "train_wrappers", "read_as", "obs", "device")
 _latest: slips.Configured | None = None
 
 
@@ -60,11 +62,10 @@ def configure(method: type[Method], /, **values: Any) -> Any:
 
 
 def _named_like_settings(method: type[Method]) -> dict[str, Any]:
-    variables, names = (
-        shell().user_ns,
-        method.Settings.model_fields.keys() - history.deleted_names(),
-    )
-    return {name: variables[name] for name in names if name in variables}
+    """A module is no setting, though `from gymnasium import wrappers` names one so."""
+    variables = shell().user_ns
+    names = (method.Settings.model_fields.keys() & variables.keys()) - history.deleted_names()
+    return {name: variables[name] for name in names if not inspect.ismodule(variables[name])}
 
 
 def check_notebook(method: type[Method], settings: Settings) -> None:
@@ -90,9 +91,7 @@ def _check_entries(
         try:
             given, own = sort_out(parameters, declared, method.Settings.model_fields)
             settings = _resolve(method, base, given, variables)
-            task = json.dumps(
-                [settings.stored().get(k) for k in ("env", "env_args", "obs", "device")]
-            )
+            task = json.dumps([settings.stored().get(name) for name in _OPEN_A_TASK])
             if task not in tasks:
                 tasks.add(task)
                 method(settings).close()

@@ -68,10 +68,10 @@
     entropy: 0
     start_std: 1
 
-- when: {env: &atari ["ALE/*", "*NoFrameskip-v?"], reading: 2}
+- when: {env: &atari ["ALE/*", "*NoFrameskip-v?"], reading_rules: 2}
   set: {shared_body: true, activation: relu, layers: 1, image_side: 84}
 
-- when: {preset: [laptop, paper], env: *atari, reading: 2}
+- when: {preset: [laptop, paper], env: *atari, reading_rules: 2}
   set:
     units: 256
     rollout: 128
@@ -85,7 +85,7 @@
       - gymnasium.wrappers:ClipReward: {min_reward: -1, max_reward: 1}
       - rlnb:LifeLoss
 
-- when: {preset: laptop, env: *atari, reading: 2}
+- when: {preset: laptop, env: *atari, reading_rules: 2}
   set:
     steps: 1_500_000
     eval_every: 100_000
@@ -96,7 +96,7 @@
     standardise_images: true
 
 # Table 5 of the paper. Its value loss has no half.
-- when: {preset: paper, env: *atari, reading: 2}
+- when: {preset: paper, env: *atari, reading_rules: 2}
   set:
     steps: 10_000_000
     envs: 8

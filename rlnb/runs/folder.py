@@ -54,7 +54,7 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         config = read_yaml(self.config_file)
-        return config | {"reading": config.get("reading", 1)}  # release 1 had no other
+        return config | {"reading_rules": config.get("reading_rules", 1)}  # release 1 had no other
 
     def summary(self) -> dict[str, Any]:
         if not self.holds_run():

@@ -110,7 +110,7 @@ class Settings(BaseModel):
     read_as: dict[str, EntryKind] = setting(
         {}, "What entries are, where `rlnb check` guesses wrong"
     )
-    reading: int = setting(2, "The release whose rules read the task", ge=1, le=2)
+    reading_rules: int = setting(2, "The release whose rules read the task", ge=1, le=2)
     action_range: float = setting(10, "How far an action goes where it has no bound", gt=0)
     preset: Literal["smoke", "laptop", "paper"] = setting("laptop", "Size of the experiment")
     seed: int = setting(0, "Seed of every random generator", ge=0, lt=2**32)
@@ -207,7 +207,7 @@ class Settings(BaseModel):
 
     @property
     def time_limit_yields(self) -> bool:
-        return self.own_time_limit and self.time_limit == TIME_LIMIT and self.reading > 1
+        return self.own_time_limit and self.time_limit == TIME_LIMIT and self.reading_rules > 1
 
     @property
     def frame_side(self) -> int:

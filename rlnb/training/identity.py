@@ -20,7 +20,8 @@ from rlnb.training import probe, release_1
 from rlnb.training.provenance import conditions
 
 AFRESH = "To start afresh, give a new out."
-_UNASKED = ("reading ", "own_time_limit ")  # these matter only to some tasks, which are told apart
+# These matter only to some tasks, and opening a run tells those apart.
+_UNASKED = ("reading_rules ", "own_time_limit ")
 
 
 def defining(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -154,11 +155,11 @@ class Request:
         defaults = type(self.settings).defaults()
         del defaults["out"]
         # A setting that is newer than the run has its default.
-        config = defaults | {"reading": 1} | stored.config
+        config = defaults | {"reading_rules": 1} | stored.config
         meant = None
         if stored.given is None:
             meant = release_1.config_of(self.kind, self.given)
-            meant = meant and {"reading": 1} | meant
+            meant = meant and {"reading_rules": 1} | meant
         elif defining(stored.given).keys() <= self.given.keys():
             meant = config | {"steps": stored.preset_steps} | self.given
         if meant is None or defining(defaults | meant) != defining(config):

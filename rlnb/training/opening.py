@@ -37,7 +37,7 @@ def train(
     settings = verdict.settings
     for note in verdict.notes:
         warnings.warn(f"{folder.path} {note} {AFRESH}", stacklevel=2)
-    if stored and not member and settings.reading < request.settings.reading:
+    if stored and not member and settings.reading_rules < request.settings.reading_rules:
         _note_older_reading(folder, settings)
     if stored:
         if (longer := stored.config["steps"]) > settings.steps and not member:
@@ -120,10 +120,10 @@ def _note_older_reading(folder: RunFolder, settings: Settings) -> None:
     if str(settings.env).startswith(("dmc:", "doom:", "smac:")):  # read as ever, and slow to open
         return
     lines = []
-    for reading in (settings.reading, Settings.defaults()["reading"]):
-        with suppress(BadInput), Randomness(0):
-            with closing(make_batch(settings.replace(reading=reading, workers=0), 1, 0)) as env:
-                lines.append(one_line(env.spec))
+    for rules in (settings.reading_rules, Settings.defaults()["reading_rules"]):
+        task = settings.replace(reading_rules=rules, workers=0)
+        with suppress(BadInput), Randomness(0), closing(make_batch(task, 1, 0)) as env:
+            lines.append(one_line(env.spec))
     if len(set(lines)) > 1:
         warnings.warn(
             f"{folder.path} keeps the reading that it was trained with ({lines[0]}). A new run "

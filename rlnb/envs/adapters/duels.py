@@ -1,6 +1,7 @@
 """A turn-based game for two, as one player meets it: the other's moves are part of the task."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -44,10 +45,8 @@ class Table:
         self._look()
 
     def _look(self) -> None:
-        self.mover, self.terminated = (
-            self.game.agent_selection,
-            any(self.game.terminations.values()),
-        )
+        self.mover = self.game.agent_selection
+        self.terminated = any(self.game.terminations.values())
         late = self.decisions >= self.time_limit and self.mover == self.seat
         stuck = len(self.moves) >= 100 * self.time_limit  # the other never gives up its turn
         self.over = self.terminated or any(self.game.truncations.values()) or late or stuck
@@ -65,11 +64,12 @@ class Table:
 
 
 class Duels(BatchedEnv):
-    """One step is the learner's move, and the `opponent`'s answer. At first that plays at random."""
+    """One step is the learner's move and the answer of the `opponent`, by default a random one."""
 
     def __init__(self, factory: Factory, count: int, seed: int):
         super().__init__(count, seed)
-        games = [factory() for _ in range(count)]
+        # A game that can draw may set up its screen at every reset, which takes longer than play.
+        self.factory, games = factory, [factory(draws=False) for _ in range(count)]
         self.spec = _spec_of(games[0], factory, seed)
         limit = factory.limit_of(games[0])
         self.tables = [Table(game, index, seed, limit) for index, game in enumerate(games)]
@@ -142,7 +142,12 @@ class Duels(BatchedEnv):
         return True
 
     def render(self) -> np.ndarray:
-        return draw(self.tables[0].game)
+        table = self.tables[0]
+        with closing(self.factory()) as game:
+            game.reset(seed=episode_seed(table.seed, table.index, table.episode))
+            for move in table.moves:
+                game.step(self.spec.act(move))
+            return draw(game)
 
     def close(self) -> None:
         for table in self.tables:

@@ -25,7 +25,7 @@ class Factory(Protocol):
     def limit_of(self, env: Any) -> int:
         """The steps after which its episodes are cut short."""
 
-    def __call__(self) -> Any:
+    def __call__(self, draws: bool = True) -> Any:
         """A Gymnasium environment that keeps the time limit itself, or a PettingZoo one."""
 
     def parts(self) -> dict[str, str]:

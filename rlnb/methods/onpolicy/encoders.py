@@ -98,13 +98,13 @@ class Encoder(nn.Module):
         if boards and looks:
             shape = shapes[boards[0]]
             self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
-            self.planes_last = _planes_last(shape, s.reading)
+            self.planes_last = _planes_last(shape, s.reading_rules)
             planes_first = shape[2:] + shape[:2] if self.planes_last else shape
             self.grids.append(GridEncoder(planes_first, s, False, inputs.own_plane))
         if looks and not self.grids:
             raise BadInput(f"net = {s.net} needs an image or a board to look at. Use PPO's mlp.")
         self.numbers: VectorEncoder | EntityAttention = VectorEncoder(
-            sum(sizes), s.normalise, s.reading > 1
+            sum(sizes), s.normalise, s.reading_rules > 1
         )
         if s.net == "attention":
             if not any(len(shape) == 2 for shape in shapes):
@@ -113,7 +113,7 @@ class Encoder(nn.Module):
                     "[entities, features]. This task has none, so use mlp or gru."
                 )
             self.numbers = EntityAttention(
-                inputs.layout, s.units, s.heads, s.attention_blocks, s.reading > 1
+                inputs.layout, s.units, s.heads, s.attention_blocks, s.reading_rules > 1
             )
 
         grids: list[GridEncoder] = list(self.grids)  # type: ignore[arg-type]

@@ -151,7 +151,7 @@ class OnPolicyMethod(Method):
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
         self.actor_from = settings.critic_warmup
         self.recent_returns = []
-        scales_rewards = settings.reading > 1 and settings.value_norm != "none"
+        scales_rewards = settings.reading_rules > 1 and settings.value_norm != "none"
         self.reward_unit = None if scales_rewards else 1.0
         if settings.compile:
             self.update: Any = compiled(self.update)

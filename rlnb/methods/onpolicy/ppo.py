@@ -62,7 +62,7 @@ class PPO(OnPolicyMethod):
 
     def policy_loss(self, ratio: Tensor, advantage: Tensor) -> Tensor:
         """Equation 7, negated, for each row [T, N]. `ratio` is π(a | o) / π_old(a | o)."""
-        epsilon = self.epsilon
+        epsilon = self.clip_range_now()
         clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
         return -torch.min(ratio * advantage, clipped * advantage)
 
@@ -84,12 +84,11 @@ class PPO(OnPolicyMethod):
         change = log_ratio.expm1()  # the ratio less 1
         return {
             "policy/kl": change - log_ratio,  # an estimate of KL(π_old ‖ π) that is never negative
-            "policy/clip_fraction": (change.abs() > self.epsilon).float(),
+            "policy/clip_fraction": (change.abs() > self.clip_range_now()).float(),
         }
 
-    @property
-    def epsilon(self) -> Any:
-        """With `clip_decay`, a tensor that follows the learning rate down."""
+    def clip_range_now(self) -> Any:
+        """ε. With `clip_decay`, a tensor that follows the learning rate down."""
         s = self.settings
         return s.clip_range * self._share_left if s.clip_decay else s.clip_range
 

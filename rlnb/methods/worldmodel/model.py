@@ -20,7 +20,7 @@ class VectorSense(nn.Module):
 
     def __init__(self, size: int, latent: int, s: WorldModelSettings):
         super().__init__()
-        self.normaliser, self.size = Normaliser(size, any_units=s.reading > 1), s.units
+        self.normaliser, self.size = Normaliser(size, any_units=s.reading_rules > 1), s.units
         self.encode = mlp(size, s.units, 1, s.units, s.activation)
         self.decode = mlp(latent, s.units, 2, size, s.activation)
 

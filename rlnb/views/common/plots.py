@@ -80,11 +80,12 @@ def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
     """Add the folder's other runs on the same task. `names` has a metric for each panel."""
     from rlnb.analysis.reading import read_runs
 
-    task = [run.config.get(name) for name in ("env", "env_args", "time_limit")]
+    def task(config: dict[str, Any]) -> list[Any]:
+        return [config.get(name) or None for name in ("env", "env_args", "wrappers", "time_limit")]
+
     styles: dict[str, dict[str, Any]] = {}
     for other in read_runs(folder):
-        theirs = [other.config.get(name) for name in ("env", "env_args", "time_limit")]
-        if theirs == task and other.curve and not other.path.samefile(run.path):
+        if task(other.config) == task(run.config) and other.curve and not other.path.samefile(run.path):
             label = None if other.variant in styles else plain(other.variant)
             style = styles.setdefault(other.variant, line_style(1 + len(styles)))
             rows = RunFolder(other.path).read_metrics()

@@ -62,6 +62,9 @@ class QD(A2C):
             }
             terms |= {"events": s.niche_events or self.spec.events, "per": s.niche_per}
             terms |= {name: stored[name] for name in ("shared_body", "time_limit")}
+            # Release 1 had none of these, so an experiment has them only where they are in use.
+            usual = {"wrappers": [], "read_as": {}, "image_side": 64}
+            terms |= {name: stored[name] for name in usual if stored[name] != usual[name]}
             where = parse_url(s.archive) if s.archive else None
             where = where or file_url(archive_file(run or Path(s.out), s.agent))
             self._archive = Archive(Database(where, s.patience), s.experiment, terms)
