@@ -40,6 +40,8 @@ TARGETS = {
         "Pendulum-v1": (-200, 200_000),
         "HalfCheetah-v5": (1_500, 1_000_000),
     },
+    "ppo_known": {"Taxi": (7, None), "DoorKey": (95, None), "Breakout": (10, None)},
+    "self_play": {"pz:pettingzoo.classic.connect_four_v3": (95, None)},
     "ppo_memory": {"net=gru": (400, 1_000_000), "net=lstm": (400, 1_000_000)},
     "ppo_sokoban": {"ppo": (85, None)},
     "stag_hunt_iterated": {"method=rpg": (38, None)},
@@ -120,6 +122,17 @@ def adaptive_row(runs: list) -> list[str]:
     return [runs[0].variant, *each, verdict, *row("", runs, False)[4:6]]
 
 
+def sides(groups: dict) -> str:
+    """Each seed's wins and losses in a turn-based game, by who begins."""
+    names = [f"{side}/{end}_rate" for side in ("first", "second") for end in ("win", "loss")]
+    header = ["Game", "Wins, moving first", "Losses", "Wins, moving second", "Losses"]
+    rows = [
+        [task, *("; ".join(f"{run.summary['eval'][name]:.1%}" for run in runs) for name in names)]
+        for (_, task), runs in groups.items()
+    ]
+    return "\n" + as_markdown([header, *rows])
+
+
 def section(name: str, folder: Path) -> str:
     runs = read_runs(folder)
     groups: dict[tuple[str, str], list] = {}
@@ -139,6 +152,8 @@ def section(name: str, folder: Path) -> str:
     for run in runs:
         if any(measure.startswith("return/") for measure in run.summary["eval"]):
             table += aside(run, views.against_random)
+    if "first/win_rate" in runs[0].summary["eval"]:
+        table += sides(groups)
     if runs[0].task.startswith("doom:"):
         table += doom_notes(groups)
     if runs[0].config.get("method") == "adaptive":

@@ -33,7 +33,8 @@ def test_an_environment_of_ones_own_trains_from_a_cell_and_from_a_module():
     follow(*blocks("docs/own-environment.md", "sh"))
     runs = rlnb.load_runs("outputs")
     assert set(runs.status) == {"finished"} and len(runs) == 6
-    assert set(runs.env) == {"python:Dock", "python:Docks", "gym:canal:Dock-v0", "pz:canal"}
+    from_a_module = {"canal:Dock", "canal:Dock-v0", "pz:canal"}
+    assert set(runs.env) == {"python:Dock", "python:Docks", *from_a_module}
     for _, pair in runs.groupby(runs.variant.str.split(",").str[0]):
         assert pair.return_mean.nunique() == 1  # where the class is kept changes nothing
 

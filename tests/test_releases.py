@@ -37,7 +37,8 @@ def test_a_released_run_opens_scores_as_it_did_and_trains_on(stored):
         # Another processor rounds otherwise.
         assert member.evaluate() == pytest.approx(member.summary["eval"], rel=0.01, abs=0.01)
     env, policy = run.make_env(), run.policy(best=True)
-    env.step(policy(env.reset(seed=0)[0]))
+    begun = env.reset(seed=0)
+    env.step(policy(begun[0] if begun else env.last()[0]))  # a turn-based game returns nothing
     env.close()
 
     kind, before = method_of(run.summary["notebook"]), run.metrics

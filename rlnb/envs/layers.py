@@ -9,7 +9,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from rlnb.envs.names import attribute
 from rlnb.runs.errors import BadInput, describe
 
 Wrappers = list[tuple[Any, dict[str, Any]]]  # each with its arguments
@@ -28,11 +27,6 @@ def own_limit(env: Any) -> int:
     """The most steps that it says an episode takes, or 0."""
     said = (getattr(layer, name, None) for layer in layers(env) for name in _LIMITS)
     return max((limit for limit in said if isinstance(limit, int)), default=0)
-
-
-def find_wrappers(named: list[Any]) -> Wrappers:
-    pairs = ((each, {}) if isinstance(each, str) else next(iter(each.items())) for each in named)
-    return [(attribute(name), arguments) for name, arguments in pairs]
 
 
 def wrap(env: Any, wrappers: Wrappers) -> Any:

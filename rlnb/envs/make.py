@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from rlnb.envs.adapters.duels import Duels
+from rlnb.envs.adapters.duels import NOT_A_DUEL, Duels
 from rlnb.envs.adapters.gym_batch import GymBatch
 from rlnb.envs.adapters.workers import WorkerBatch
 from rlnb.envs.base import BatchedEnv
@@ -28,6 +28,8 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
     try:
         recipe = Recipe.of(settings, training)
         if settings.duels:
+            if is_batched(recipe.source):
+                raise BadInput(NOT_A_DUEL)
             return Duels(recipe, count, seed)
         if is_batched(recipe.source):
             return _simulator(recipe, settings, count, seed)

@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlnb.envs.adapters import arcade, dmc
+from rlnb.envs.layers import Wrappers
 from rlnb.runs.errors import BadInput, describe, nearest
 from rlnb.runs.ownership import is_users
 from rlnb.runs.settings import OBJECT_PREFIX
@@ -99,6 +100,11 @@ def attribute(name: str) -> Any:
             "If it is, call it from a function in a module of your own, and name that."
         )
     return thing
+
+
+def find_wrappers(named: list[Any]) -> Wrappers:
+    entries = [{each: {}} if isinstance(each, str) else each for each in named]
+    return [(attribute(name), arguments) for entry in entries for name, arguments in entry.items()]
 
 
 def _makes_environments(thing: Any) -> bool:

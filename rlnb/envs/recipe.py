@@ -17,7 +17,7 @@ from rlnb.envs import layers
 from rlnb.envs.adapters import arcade, dmc, opengl, vector
 from rlnb.envs.adapters.gym_batch import ActionRepeat, as_pixels
 from rlnb.envs.base import CannotRender
-from rlnb.envs.names import locate
+from rlnb.envs.names import find_wrappers, locate
 from rlnb.envs.observations import IMAGE_SIDE
 from rlnb.envs.reading import Reading
 from rlnb.runs.errors import BadInput
@@ -45,8 +45,8 @@ class Recipe:
         return cls(
             locate(s.env, s.frame_side if s.reading_rules > 1 else None),
             s.env_args,
-            layers.find_wrappers(s.wrappers),
-            layers.find_wrappers(s.train_wrappers if training else []),
+            find_wrappers(s.wrappers),
+            find_wrappers(s.train_wrappers if training else []),
             s.action_repeat,
             s.time_limit,
             s.time_limit_yields,
@@ -128,7 +128,7 @@ class Recipe:
             return copy.deepcopy(source)
         registered = isinstance(source, EnvSpec)
         maker = _creator(source.entry_point) if registered else source
-        make = partial(gym.make, source, disable_env_checker=True) if registered else maker
+        make: Any = partial(gym.make, source, disable_env_checker=True) if registered else maker
         can_draw = "rgb_array" in getattr(maker, "metadata", {}).get("render_modes", ())
         if not draws:
             return make(**arguments)

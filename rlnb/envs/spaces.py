@@ -71,7 +71,7 @@ class Spec:
         layout = {leaf.name: _part_shape(leaf) for leaf in leaves if leaf.key == VECTOR}
         low, high, shape, dtype = _as_one_array(whole)
         spec = cls(leaves, whole.discrete, low, high, shape, dtype, layout)
-        return replace(spec, **{"action": whole, "left_out": left_out} | more)
+        return replace(replace(spec, action=whole, left_out=left_out), **more)
 
     @staticmethod
     def from_stored(stored: Mapping[str, Any]) -> "Spec":

@@ -46,7 +46,9 @@ def play(settings: Settings) -> Trial:
             trial.episodes += step.episodes
             trial.terminated += bool(step.episodes and step.terminated.all())
             trial.rewards.append(step.reward.copy())
-            trial.marks.append(zlib.crc32(b"".join(x.tobytes() for x in (*obs.values(), step.reward))))
+            trial.marks.append(
+                zlib.crc32(b"".join(x.tobytes() for x in (*obs.values(), step.reward)))
+            )
     return trial
 
 
@@ -77,7 +79,7 @@ def _behaviour(trial: Trial, again: Trial) -> Iterator[tuple[str, str]]:
         yield "Returns", _span([episode.score for episode in ended])
     else:
         yield "Episodes", f"none ended in {trial.steps:,} steps. time_limit cuts them short"
-    yield "Rewards", f"{_span(rewards)}; {np.mean(rewards != 0):.0%} of them are not 0"
+    yield "Rewards", f"{_span(rewards)}; not 0 in {np.count_nonzero(rewards):,} of {rewards.size:,}"
     yield "Speed", f"{again.steps / again.seconds:,.0f} steps a second, for one copy"
     differ = (t for t, (a, b) in enumerate(zip(trial.marks, again.marks, strict=False)) if a != b)
     if (first := next(differ, None)) is None:

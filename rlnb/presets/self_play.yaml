@@ -16,5 +16,8 @@
     curve_episodes: 200
     eval_episodes: 2000
 
+- when: {preset: laptop, env: "pz:pettingzoo.classic.tictactoe_v*"}
+  set: {steps: 200_000, eval_every: 12_500}
+
 - when: {preset: paper}
   set: {steps: 10_000_000, eval_every: 250_000, units: 256, lr: 5e-4}

@@ -36,7 +36,7 @@ class Policy(ABC):
     def __call__(self, observation: Any, mask: Any = None) -> Any:
         """From the library's own observation to an action in the library's own range.
 
-        `mask` is `info["action_mask"]`, if the task gives one there; for a team, one for each agent.
+        `mask` is `info["action_mask"]`, if the task has that; for a team, one for each agent.
         """
         masks = [agent.mask for agent in self.spec.agents if agent.mask]
         if mask is not None and not masks:

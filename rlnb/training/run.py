@@ -127,8 +127,8 @@ class Run:
             with closing(make_batch(s, 1, 0)) as env:
                 if not env.spec.fits(method.spec):
                     raise BadInput(
-                        f"With env_args {s.env_args}, the task has {one_line(env.spec)}. The policy "
-                        f"knows {one_line(method.spec)}. Change only what keeps the spaces."
+                        f"With env_args {s.env_args}, the task has {one_line(env.spec)}. The "
+                        f"policy knows {one_line(method.spec)}. Change only what keeps the spaces."
                     )
         return evaluate(method.policy, s, s.eval_episodes, s.seed)
 

@@ -26,6 +26,8 @@ _HOMES = {
     "step_through": "onpolicy.stepping",
     "play_sokoban": "onpolicy.games",
     "play_with": "onpolicy.games",
+    "past_selves": "onpolicy.boards",
+    "play_against": "onpolicy.boards",
     "basins": "onpolicy.populations",
     "population": "onpolicy.populations",
     "phases": "onpolicy.populations",

@@ -217,7 +217,9 @@ def test_a_run_that_is_extended_has_no_stale_or_mixed_report(bench):
 
 def test_every_widget_answers_its_controls(lab):
     shutil.copytree(ROOT / "tests/releases/format-1", ".", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/releases/format-2/self_play", "self_play")
     runs = {
+        "play_against": "self_play",
         "scrub_dream": "dreamer",
         "steer_dream": "dreamer",
         "step_through": "mappo",
@@ -245,6 +247,7 @@ def test_every_widget_answers_its_controls(lab):
         "step_through": [lab.drag, pick],
         "play_sokoban": [press("→"), press("Next level")],
         "play_with": [press("stag"), pick],
+        "play_against": [press("New game: you begin"), press("4")],
         "scrub_starts": [lab.drag],
         "watch_elite": [pick, lambda cell: cell.locator(".widget-play button").first.click()],
     }

@@ -164,14 +164,13 @@ def test_a_pettingzoo_object_trains_and_is_told_from_any_other():
     [
         (rlnb.PPO, {"env": CREW}, "3 agents. Use the notebook mappo"),
         (rlnb.MAPPO, {"env": COPY}, "one agent. Use the notebook ppo"),
-        (rlnb.Dreamer, {"env": "mpe:simple_spread"}, "Use the notebook ppo, or mappo"),
-        (rlnb.PPO, {"env": toys.Wordy}, "Text.* is not supported"),
+        (rlnb.Dreamer, {"env": "mpe:simple_spread"}, "Use the notebook mappo"),
+        (rlnb.PPO, {"env": toys.Wordy}, "Text.* has only text"),
         (rlnb.PPO, {"net": "cnn"}, "needs an image or a board"),
         (rlnb.PPO, {"net": "attention"}, "needs entities"),
         (rlnb.PPO, {"hide": [4]}, "entries run from 0 to 0"),
         (rlnb.PPO, {"rollout": 10**10}, "GB for one iteration"),
         (rlnb.MAPPO, {"env": CREW, "env_args": {"steers": True}, "share_policy": True}, "padding"),
-        (rlnb.MAPPO, {"env": simple_tag_v4.env()}, "use parallel_env"),
         (rlnb.MAPPO, {"env": "pz:mpe2.simple_tag_v3"}, "choice is 'mpe2.simple_tag_v4'"),
         (rlnb.MAPPO, {"env": "mpe:simple_sprad"}, "nearest valid choice is 'mpe:simple_spread'"),
         (rlnb.MAPPO, {"env_args": {"agents": 0}}, "agents = 0. Give a whole number from 1"),
@@ -215,6 +214,8 @@ CHANGES = {
     "start_std": (0.1, {"env": "Pendulum-v1"}),
     "reward_weights": ([1, 0, 0, 0], {"env": "game:stag_hunt"}),
     "clip_range": (1e-5, {}),
+    "clip_decay": (True, {"clip_range": 1e-3}),
+    "image_side": (16, {"env": "gym:toys:Mixed-v0"}),
 }
 TESTED_ABOVE = {"solved", "solved_episodes", "sampled", "start_from"}
 TESTED_ABOVE |= {"image_layers", "standardise_images"}  # with A2C, on pictures
@@ -222,7 +223,7 @@ OWN = rlnb.MAPPO.Settings.model_fields.keys() - rlnb.PPO.Settings.__mro__[2].mod
 
 
 def learned(**changes):
-    method = rlnb.PPO if changes.get("env") in ("game:sokoban", "Pendulum-v1") else rlnb.MAPPO
+    method = rlnb.MAPPO if changes.get("env") in (None, "game:stag_hunt") else rlnb.PPO
     return hash_of(trained(method, **changes).state_dict()["weights"])
 
 

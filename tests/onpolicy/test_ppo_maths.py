@@ -286,3 +286,15 @@ def test_a_team_critic_gives_each_agent_a_value_that_only_its_own_team_moves():
 def test_where_no_one_mlp_plays_the_team_each_agent_keeps_its_own_critic_input(changes):
     _, network, rollout = collected(rlnb.MAPPO, team_critic=True, **changes)
     assert network.critic.head.out_features == 1 and "central:vector" in rollout
+
+
+def test_only_a_rollout_with_a_reward_has_its_advantages_standardised():
+    spreads = {}
+    for sign in (0, 1):
+        learner = rlnb.PPO(tiny(rlnb.PPO, env_args={"sign": sign}))
+        (rollout,), _, _ = learner.collector.rollouts(learner.env, 7)
+        learner.prepare(learner.networks[0], rollout)
+        before = rollout["advantage"].std().item()
+        learner.learn(learner.networks[0], learner.optimiser_0, rollout)
+        spreads[sign] = before, rollout["advantage"].std().item()
+    assert spreads[0][1] == spreads[0][0] and spreads[1][1] == pytest.approx(1, abs=0.03)

@@ -13,6 +13,7 @@ CHANGES = {
     "env": ("Pendulum-v1", {}),
     "env_args": ({"sign": 2}, {}),
     "preset": ("laptop", {"updates": 1}),
+    "action_range": (3, {"env": "dmc:lqr-lqr_2_1", "action_repeat": 1}),
     "seed": (1, {}),
     "steps": (70, {}),
     "envs": (2, {}),
@@ -42,6 +43,11 @@ CHANGES = {
     "candidates": (20, {}),
 }
 ELSEWHERE = {
+    "wrappers": "test_evaluation_sees_wrappers_and_not_train_wrappers",
+    "train_wrappers": "test_evaluation_sees_wrappers_and_not_train_wrappers",
+    "read_as": "test_a_space_with_no_fixed_shape_is_refused_with_a_fix_that_works",
+    "reading_rules": "test_release_1s_rules_still_take_a_table_for_an_image",
+    "own_time_limit": "test_a_tasks_own_time_limit_wins_over_the_default_alone",
     "minutes": "test_minutes_pauses_with_a_score",
     "threads": "test_threads_and_device_reach_torch",
     "device": "test_threads_and_device_reach_torch",

@@ -7,6 +7,7 @@ import numpy as np
 
 MINATAR = ["asterix", "breakout", "freeway", "seaquest", "space_invaders"]
 ATARI_FRAMES, ATARI_SKIP = 108_000, 4  # half an hour of play, and the frames in one step
+_USUAL: dict[str, Any] = {"render_mode": "rgb_array", "disable_env_checker": True}
 
 
 def atari(name: str, side: int, **arguments: Any) -> gym.Env[Any, Any]:
@@ -14,17 +15,18 @@ def atari(name: str, side: int, **arguments: Any) -> gym.Env[Any, Any]:
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    arguments = {"render_mode": "rgb_array", "disable_env_checker": True} | arguments
+    arguments = _USUAL | arguments
     if arguments.get("obs_type") == "ram":
         return gym.wrappers.TimeLimit(gym.make(name, **arguments), ATARI_FRAMES)
     skip = arguments.pop("frameskip", ATARI_SKIP)
-    env = gym.make(name, frameskip=1, **{"obs_type": "grayscale"} | arguments)
+    arguments.setdefault("obs_type", "grayscale")
+    env = gym.make(name, frameskip=1, **arguments)
     env = gym.wrappers.AtariPreprocessing(env, frame_skip=skip, screen_size=side)
     return gym.wrappers.TimeLimit(gym.wrappers.FrameStackObservation(env, 4), ATARI_FRAMES // skip)
 
 
 class LifeLoss(gym.Wrapper[Any, Any, Any, Any]):
-    """For `train_wrappers`: losing a life ends the episode, and the next one plays on from there."""
+    """For `train_wrappers`: a lost life ends the episode, and the next plays on from there."""
 
     def __init__(self, env: gym.Env[Any, Any]):
         super().__init__(env)
@@ -90,6 +92,4 @@ class _Solved(gym.Wrapper[Any, Any, Any, Any]):
 def minigrid(name: str, **arguments: Any) -> gym.Env[Any, Any]:
     import minigrid  # noqa: F401 (it registers its tasks)
 
-    return _Solved(
-        gym.make(name, disable_env_checker=True, **{"render_mode": "rgb_array"} | arguments)
-    )
+    return _Solved(gym.make(name, **_USUAL | arguments))

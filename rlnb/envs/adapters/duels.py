@@ -15,6 +15,10 @@ from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.runs.errors import BadInput, RunFailed
 
+NOT_A_DUEL = (
+    "Self-play takes a turn-based PettingZoo game for two players. "
+    "Use the notebook ppo for one agent, or mappo for any team."
+)
 Opponent = Callable[[Observation, np.ndarray], np.ndarray]  # at these tables [n] -> moves [n, ...]
 
 
@@ -157,10 +161,7 @@ class Duels(BatchedEnv):
 def _spec_of(game: Any, factory: Factory, seed: int) -> Spec:
     if not takes_turns(game) or len(game.possible_agents) != 2:
         game.close()
-        raise BadInput(
-            "Self-play takes a turn-based PettingZoo game for two players. "
-            "Use the notebook ppo for one agent, or mappo for any team."
-        )
+        raise BadInput(NOT_A_DUEL)
     game.reset(seed=episode_seed(seed, 0, 0))
     masked = any(info and "action_mask" in info for info in game.infos.values())
     one, other = (

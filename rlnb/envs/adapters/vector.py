@@ -33,7 +33,8 @@ class FirstCopy(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         count, space = self.vector.num_envs, self.action_space
-        actions = concatenate(space, [action] * count, create_empty_array(space, count))
+        empty: Any = create_empty_array(space, count)
+        actions = concatenate(space, [action] * count, empty)
         obs, reward, terminated, truncated, info = self.vector.step(actions)
         seen, info = self._first(obs), _first_info(info)
         if "final_obs" in info:  # it has restarted within the step

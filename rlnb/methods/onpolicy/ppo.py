@@ -25,7 +25,8 @@ class PPO(OnPolicyMethod):
 
     def learn(self, network: ActorCritic, optimiser: Optimiser, rollout: Batch) -> Metrics:
         """Algorithm 1, after the advantages: K epochs of minibatch updates on one rollout."""
-        if self.settings.normalise_advantages:
+        # With no reward in it, they are mostly the critic's noise, which must not be scaled up.
+        if self.settings.normalise_advantages and rollout["reward"].any():
             rollout["advantage"] = minibatches.standardise(rollout["advantage"], rollout["alive"])
         chunks, updates = self.chunks(rollout), []
         for _ in range(self.settings.epochs):

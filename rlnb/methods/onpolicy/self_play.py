@@ -27,6 +27,8 @@ class SelfPlay(PPO):
     """To PPO, the opponent is a part of the task. Evaluation plays against random moves."""
 
     notebook = "self_play"
+    kept_at: list[int]  # the step at which each copy in the pool was made
+    keep_every: int
 
     def iterate(self) -> dict[str, float]:
         if self.env_steps >= len(self.kept_at) * self.keep_every:
@@ -45,16 +47,20 @@ class SelfPlay(PPO):
 
     def seat_opponents(self) -> None:
         """Each table gets the latest self, the very first, or one of a few others of the pool."""
-        s = self.settings
-        drawn = np.random.randint(len(self.kept_at), size=AT_ONCE)
-        past = np.resize([self.pool[int(index)] for index in (0, *drawn)], s.envs)
-        self._seated = np.where(np.random.rand(s.envs) < s.latest, self._networks[0].actor, past)
+        s, latest = self.settings, self._networks[0].actor
+        drawn = np.random.randint(len(self.kept_at), size=AT_ONCE).tolist()
+        past = [self.pool[index] for index in (0, *drawn)]
+        self._seated = [
+            latest if np.random.rand() < s.latest else past[table % len(past)]
+            for table in range(s.envs)
+        ]
 
     def answer(self, obs: Observation, tables: np.ndarray) -> np.ndarray:
         """The opponents' moves [n, width] at these `tables` [n]."""
         moves = np.zeros((len(tables), len(self.spec.classes)), np.int64)
-        for actor in dict.fromkeys(self._seated[tables]):
-            own = self._seated[tables] == actor
+        actors = [self._seated[table] for table in tables]
+        for actor in dict.fromkeys(actors):  # one pass for each, over all of its tables
+            own = np.array([other is actor for other in actors])
             moves[own] = self.moves_of(actor, {key: value[own] for key, value in obs.items()})
         return moves
 
@@ -74,7 +80,7 @@ class SelfPlay(PPO):
         super().__init__(settings, spec)
         actor = self._networks[0].actor
         self.pool = nn.ModuleList(copy.deepcopy(actor) for _ in range(settings.pool_size))
-        self.kept_at: list[int] = []  # the step at which each copy was made
+        self.kept_at = []
         self.keep_every = settings.envs * settings.rollout
 
     def wrap(self, env: BatchedEnv) -> BatchedEnv:

@@ -60,8 +60,8 @@ class OnPolicySettings(Settings):
             raise BadInput(f"Only world models use several devices. Name one, not {self.device}.")
         if self.image_side < 2 ** (self.image_layers + 1):
             raise BadInput(
-                f"{self.image_layers} image_layers leave nothing of image_side = {self.image_side}. "
-                f"Raise it to {2 ** (self.image_layers + 1)}, or use fewer."
+                f"{self.image_layers} image_layers leave nothing of image_side = "
+                f"{self.image_side}. Raise it to {2 ** (self.image_layers + 1)}, or use fewer."
             )
         if self.critic_warmup and self.shared_body:
             raise BadInput(

@@ -85,7 +85,11 @@ def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
 
     styles: dict[str, dict[str, Any]] = {}
     for other in read_runs(folder):
-        if task(other.config) == task(run.config) and other.curve and not other.path.samefile(run.path):
+        if (
+            task(other.config) == task(run.config)
+            and other.curve
+            and not other.path.samefile(run.path)
+        ):
             label = None if other.variant in styles else plain(other.variant)
             style = styles.setdefault(other.variant, line_style(1 + len(styles)))
             rows = RunFolder(other.path).read_metrics()
