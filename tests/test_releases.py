@@ -1,5 +1,6 @@
 """The two promises: programs keep working, and what a release stored opens in every later one."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -16,9 +17,17 @@ each_run = pytest.mark.parametrize("stored", RELEASED, ids=lambda p: f"{p.parent
 EARLIER = [path for path in STORED if path.parent.name != f"format-{FORMAT}"]
 
 
+def still_works(then, now):
+    """A function may gain arguments that have defaults, after its others."""
+    head, star, tail = then.removesuffix(")").partition(", **")
+    more = r"((, )?\w+=[^,()]*)*"
+    return re.fullmatch(f"{re.escape(head)}{more}{re.escape(star + tail)}\\)", now)
+
+
 def test_the_package_has_exactly_the_public_names_that_are_listed():
     listed, found = set(reference.PUBLIC.read_text().splitlines()), set(reference.public_lines())
-    assert not listed - found, "a program that uses these would break"
+    gone = [then for then in listed - found if not any(still_works(then, now) for now in found)]
+    assert not gone, "a program that uses these would break"
     assert not found - listed, "if these are meant to be public, run `make reference`"
 
 

@@ -103,7 +103,9 @@ def attribute(name: str) -> Any:
 
 
 def find_wrappers(named: list[Any]) -> Wrappers:
-    entries = [{each: {}} if isinstance(each, str) else each for each in named]
+    entries: list[dict[str, Any]] = [
+        {each: {}} if isinstance(each, str) else each for each in named
+    ]
     return [(attribute(name), arguments) for entry in entries for name, arguments in entry.items()]
 
 

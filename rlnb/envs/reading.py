@@ -16,7 +16,9 @@ from rlnb.envs.observations import IMAGE_SIDE, MASK, Leaf, height_axis
 from rlnb.runs.errors import BadInput, nearest
 
 INFO_MASK = f"info/{MASK}"
-LEAST_SIDE, MOST_CHANNELS = 32, 32  # of an image. The largest of MiniGrid's grids has a side of 25
+LEAST_SIDE, MOST_CHANNELS = 16, 32  # of an image
+# MiniGrid declares its codes just as a colour image would be. Its largest grid has a side of 25.
+LEAST_COLOUR_SIDE = 32
 _PICTURE = re.compile("image|pixel|rgb|depth|screen|camera", re.IGNORECASE)
 _ARRAYS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
@@ -85,11 +87,14 @@ class Reading:
             return len(shape) < 4 and min(sides) >= 16 and channels <= 4
         top = height_axis(shape)
         channels = math.prod(shape[:top] + shape[top + 2 :])
-        if min(shape[top : top + 2]) < LEAST_SIDE or channels > MOST_CHANNELS:
+        may_be_codes = space.dtype.kind != "f" and 3 in shape[:top] + shape[top + 2 :]
+        least = LEAST_COLOUR_SIDE if may_be_codes else LEAST_SIDE
+        if min(shape[top : top + 2]) < least or channels > MOST_CHANNELS:
             return False
         if space.dtype.kind != "f":  # with other bounds they are codes, which cannot be averaged
             return bounds == (0, 255)
-        shaded = len(shape) > 2 and bounds in ((0, 1), (-1, 1), (0, 255))
+        is_large = min(shape[top : top + 2]) >= LEAST_COLOUR_SIDE  # or it may be a board's planes
+        shaded = is_large and len(shape) > 2 and bounds in ((0, 1), (-1, 1), (0, 255))
         return shaded or bool(_PICTURE.search(leaf.name))
 
     def check_names(self, names: list[str]) -> None:

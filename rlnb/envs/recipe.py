@@ -102,7 +102,9 @@ class Recipe:
     def inventory(self) -> Inventory:
         found = inventory_of(self.source, self.arguments)
         for wrapper, _ in self.wrappers + self.train_wrappers:
-            found.add(f"the wrapper {getattr(wrapper, '__name__', '')}", wrapper)
+            if is_users(getattr(wrapper, "func", wrapper)):  # the settings name any other
+                found.add(f"the wrapper {getattr(wrapper, '__name__', '')}", wrapper)
+            _add_patches(found, wrapper)
         return found
 
     def parts(self) -> dict[str, str]:

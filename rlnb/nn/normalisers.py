@@ -49,6 +49,30 @@ class Normaliser(nn.Module):
         return x * self.std + self.mean
 
 
+class Unit(nn.Module):
+    """For a board, whose zeros should stay zeros: divides by the size of the first values that it
+    is shown, if that is far from 1."""
+
+    USUAL = 0.02, 20
+    size: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("size", torch.zeros(()))  # 0 until it has seen anything else
+        self.register_load_state_dict_pre_hook(_unit_of_release_1)
+
+    def update(self, rows: Tensor) -> None:
+        if not self.size and (largest := rows.abs().max().item()):
+            self.size.fill_(1 if self.USUAL[0] <= largest <= self.USUAL[1] else largest)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.where(self.size > 0, x / self.size, x.clamp(-self.USUAL[1], self.USUAL[1]))
+
+
+def _unit_of_release_1(unit: Unit, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    state.setdefault(f"{prefix}size", torch.ones(()))
+
+
 class Whitener(nn.Module):
     """Takes the mean image away, and gives every mix of channels the same spread.
 

@@ -25,6 +25,7 @@ from rlnb.runs.settings import Settings
 
 MOST_FIELDS = 50  # a larger dict is data, and one part
 _ATOMS = (type(None), bool, int, float, complex, str)
+_LAZY = ("_np_random", "low_repr", "high_repr")  # a space sets these when first sampled or printed
 _UNSET = object()
 
 
@@ -241,8 +242,8 @@ class Inventory:
             self._undo.append(snapshots.of_container(thing))
         if type(thing) in (list, tuple):
             return list(map(self._describe, thing))
-        if type(thing) is dict:  # a space makes its generator when it is first sampled
-            return [self._describe(pair) for pair in thing.items() if pair[0] != "_np_random"]
+        if type(thing) is dict:
+            return [self._describe(pair) for pair in thing.items() if pair[0] not in _LAZY]
         if type(thing) in (set, frozenset):
             return sorted(map(self._describe, thing), key=str)
         if isinstance(thing, bytes | bytearray):

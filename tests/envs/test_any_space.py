@@ -147,6 +147,8 @@ def box(high, shape, dtype=np.uint8):
         (box(1, (3, 48, 48), np.float32), {}, "image 3×48×48, seen as 64×64×3 in 256 levels"),
         (box(1000, (50, 40), np.float32), {}, "entities 50×40"),
         (box(255, (19, 19, 3)), {}, "board 19×19×3"),
+        (box(255, (28, 28)), {}, "image 28×28, seen as 64×64×1"),
+        (box(1, (19, 19, 17), np.float32), {}, "board 19×19×17"),
         (box(10, (40, 40, 3)), {}, "board 40×40×3"),
         (box(255, (40, 40)), {"read_as": {"observation": "numbers"}}, "1,600 numbers"),
         (box(9, (8, 8)), {"read_as": {"observation": "board"}}, "board 8×8"),

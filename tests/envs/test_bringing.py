@@ -62,8 +62,8 @@ def test_evaluation_sees_wrappers_and_not_train_wrappers():
     chance = [run.summary["random_return"] for run in (bare, training, both)]
     assert chance[0] == chance[1] != chance[2] and 0 <= both.summary["eval"]["return_mean"] <= 2.5
     assert training.metrics.query("name == 'train/return'").value.max() > 2.5
-    with pytest.warns(UserWarning, match="differ in wrappers"):
-        assert rlnb.load_runs("outputs").task.nunique() == 2
+    runs = rlnb.load_runs("outputs")
+    assert sorted(runs.groupby("task").variant.nunique()) == [1, 2]
 
 
 def test_wrappers_come_as_text_or_as_classes():
@@ -201,6 +201,17 @@ def test_learning_does_not_depend_on_units(method, metres, euros):
     learner = trained(method, **LEARNS[method] | units)
     # Random actions earn about 3, standing still 5, and perfect play 9.8.
     assert evaluate(learner.policy, learner.settings, 20, 0)["return_mean"] / euros > 8.5
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_nor_does_it_on_a_board_that_is_convolved(unit):
+    def task():
+        seen = gym.spaces.Box(0, unit, (2, 3, 3))
+        return gym.wrappers.TransformObservation(toys.Recall(), lambda x: x * unit, seen)
+
+    changes = {"net": "convlstm", "board_layers": 1, "lr": 0.01, "entropy": 0}
+    learner = trained(rlnb.PPO, env=task, **LEARNS[rlnb.PPO] | changes)
+    assert evaluate(learner.policy, learner.settings, 20, 0)["return_mean"] == 1
 
 
 class Understaffed(toys.Crew):

@@ -93,6 +93,7 @@ def test_advantages_and_losses_equal_those_of_stable_baselines3(env, value_clip)
         "action": action if env == "Pendulum-v1" else action.long(),
         "log_prob": torch.tensor(buffer.log_probs),
         "advantage": advantage,
+        "reward": torch.tensor(buffer.rewards),
         "target": advantage + value,
         "old_value": value,
         "alive": torch.ones(32, 4, dtype=torch.bool),

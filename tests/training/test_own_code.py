@@ -2,6 +2,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from helpers import result_of, train
 
@@ -111,3 +112,12 @@ def test_state_that_cannot_be_saved_is_refused_before_training():
     with pytest.raises(rlnb.BadInput, match="cannot hold self.calls, a set"):
         train(module("default_rng(0), 0", "default_rng(0), set()").Mine)
     assert not Path("outputs").exists()
+
+
+def test_printing_or_sampling_a_space_still_finds_the_run():
+    class Task(toys.Reach):
+        observation_space = gym.spaces.Box(-2, 2, (1,))
+
+    first = train(env=Task)
+    print(Task.observation_space, Task.observation_space.sample())
+    assert train(env=Task).path == first.path

@@ -14,7 +14,7 @@ from rlnb.nn.attention import EntityAttention
 from rlnb.nn.devices import Layers
 from rlnb.nn.images import dequantise
 from rlnb.nn.layers import ACTIVATIONS
-from rlnb.nn.normalisers import Normaliser, Whitener
+from rlnb.nn.normalisers import Normaliser, Unit, Whitener
 from rlnb.rl.minibatches import Batch
 from rlnb.runs.errors import BadInput
 
@@ -98,6 +98,8 @@ class Encoder(nn.Module):
         if boards and looks:
             shape = shapes[boards[0]]
             self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
+            self.board_unit = Unit()
+            self.board_unit.size.fill_(s.reading_rules == 1 or not s.normalise)
             self.planes_last = _planes_last(shape, s.reading_rules)
             planes_first = shape[2:] + shape[:2] if self.planes_last else shape
             self.grids.append(GridEncoder(planes_first, s, False, inputs.own_plane))
@@ -143,6 +145,8 @@ class Encoder(nn.Module):
         if self.numbers.size and batch[ALIVE].any():
             rows, alive = self._read(batch)[0], batch[ALIVE]
             self.numbers.update(rows.flatten(0, 1) if alive.all() else rows[alive])
+        if self.board:
+            self.board_unit.update(self._read(batch)[1][-1])
         if self.image_scales and batch[ALIVE][-1].any():
             last = {key: rows[-1:] for key, rows in batch.items()}  # the others are much the same
             for scale, image in zip(self.image_scales, self._read(last)[1], strict=False):
@@ -157,6 +161,8 @@ class Encoder(nn.Module):
         senses, memories = [x.unflatten(0, first.shape)], list(memory.split(self.memory_sizes, -1))
         for index, scale in enumerate(self.image_scales):
             grids[index] = scale(grids[index])
+        if self.board:
+            grids[-1] = self.board_unit(grids[-1])
         for index, grid in enumerate(grids):
             features, memories[index] = self.grids[index](grid, memories[index], first)
             senses.append(features)
