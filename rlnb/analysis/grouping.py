@@ -83,10 +83,21 @@ def _task_facts(record: Record) -> Facts:
 def _settings(record: Record, records: list[Record]) -> Facts:
     values, notebook = record.config, record.summary.get("notebook")
     if notebook in METHODS and any(r.summary["format"] > record.summary["format"] for r in records):
-        values = method_of(notebook).Settings.defaults() | values  # those that are newer than it
+        kind = method_of(notebook).Settings  # settings that are newer than it have their defaults
+        values = {
+            name: float(value) if kind.model_fields[name].annotation is float else value
+            for name, value in kind.defaults().items()
+        } | values
     names = sorted(values, key=lambda name: name not in ("preset", "obs"))
     facts = {name: values[name] for name in names if name not in (*_IRRELEVANT, *_OF_THE_TASK)}
-    return facts | {"planned_steps": record.planned_steps}
+    return facts | {"planned_steps": record.planned_steps, "reading_rules": _rules(record, records)}
+
+
+def _rules(record: Record, records: list[Record]) -> int:
+    """Older rules make no difference where newer ones read the task alike."""
+    own = record.config["reading_rules"]
+    newer = (r for r in records if r.env == record.env and r.config["reading_rules"] > own)
+    return next((r.config["reading_rules"] for r in newer if r.sees and r.sees == record.sees), own)
 
 
 def _same_code(a: Record, b: Record, groups: tuple[str, ...]) -> bool:

@@ -1,6 +1,8 @@
 """One stored run, as far as comparisons need it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,18 @@ class Record:
     @property
     def score(self) -> float:
         return (self.summary.get("eval") or {}).get("return_mean", float("nan"))
+
+    @cached_property
+    def sees(self) -> list[dict[str, str]] | None:
+        """What each agent's entries were taken for, if the checkpoint still says."""
+        from rlnb.envs.spaces import Spec
+        from rlnb.envs.words import entries
+        from rlnb.runs.checkpoint import Checkpoints  # it loads torch, which few comparisons need
+
+        with suppress(BadInput):
+            spec = Spec.from_stored(Checkpoints(self.path).load(only=["spec"])["spec"])
+            return [entries(agent) for agent in spec.agents]
+        return None
 
     def read(self) -> "Record":
         try:

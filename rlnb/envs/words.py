@@ -19,8 +19,9 @@ def _entry(leaf: Leaf) -> str:
         return f"image {shape}{f', seen as {seen}' * (seen != shape)}{levels}"
     if leaf.classes:
         return f"{_count(leaf.size, 'number')}, one-hot"
-    if leaf.kind in ("board", "entities"):
-        return f"{leaf.kind} {shape}"
+    kind = leaf.kind or {2: "entities", 3: "board"}.get(len(leaf.shape))  # release 1 stored none
+    if kind in ("board", "entities"):
+        return f"{kind} {shape}"
     return "mask" if leaf.is_mask else _count(leaf.size, "number")
 
 

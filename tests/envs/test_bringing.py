@@ -269,3 +269,13 @@ def test_check_says_how_a_task_is_read_and_who_takes_it(capsys):
     assert main(["check", TOY, "-p", "env_args", "{fault: raise}"]) == 1
     assert "motor burned out" in capsys.readouterr().err
     assert not list(Path().iterdir())
+
+
+def test_runs_under_other_rules_are_pooled_only_where_they_read_the_task_alike():
+    for env in (TOY, "Taxi-v4"):
+        for rules in (1, 2):
+            train(rlnb.PPO, env=env, seed=rules, reading_rules=rules)
+    assert rlnb.load_runs("outputs").groupby("env").variant.nunique().to_dict() == {
+        TOY: 1,
+        "Taxi-v4": 2,
+    }

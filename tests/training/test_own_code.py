@@ -4,6 +4,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
+import toys
 from helpers import result_of, train
 
 import rlnb
