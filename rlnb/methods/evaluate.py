@@ -80,5 +80,6 @@ def evaluate(*args: Any) -> dict[str, float]:
 
 
 def random_score(spec: Spec, settings: Settings) -> float:
-    episodes = min(settings.eval_episodes, max(10, side_by_side(settings)))
+    enough = 500 if settings.duels else max(10, side_by_side(settings))  # a game is mostly luck
+    episodes = min(settings.eval_episodes, enough)
     return evaluate(lambda: RandomPolicy(spec, settings), settings, episodes, 0)["return_mean"]

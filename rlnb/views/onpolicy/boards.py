@@ -36,7 +36,7 @@ def _lead(method: Any, env: Any, actor: Any) -> float:
     return float(np.mean(list(leads.values())))
 
 
-def past_selves(run: Run, games: int = 60) -> Plot | Html:
+def past_selves(run: Run, games: int = 100) -> Plot | Html:
     """Copies from along the run, each against three opponents that stay the same."""
     method = run.method()
     if not getattr(method, "kept_at", None):
