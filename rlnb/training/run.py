@@ -100,9 +100,21 @@ class Run:
 
         A subclass given as `method` takes over the weights, and `changes` replace settings.
         """
-        kind = method or self._kind()
-        restored = kind(self._settings(kind, **{"device": "auto"} | changes))
-        restored.load_state_dict(Checkpoints(self.path).load())
+        kind, state = method or self._kind(), Checkpoints(self.path).load()
+        # A chapter's example takes over a run of the reader's class too, which may have more.
+        lacks = self.config.keys() - kind.Settings.model_fields.keys() if method else set()
+        config = {name: value for name, value in self.config.items() if name not in lacks}
+        config |= {"env": self._env or config["env"], "device": "auto"}
+        restored = kind(kind.Settings.exactly(config | changes))
+        if method and "method" in self.summary["code"]:
+            known = {*dict(restored.parts()), *restored.renamed}
+            for group in ("weights", "training"):
+                lacks |= state[group].keys() - known
+                state[group] = {k: part for k, part in state[group].items() if k in known}
+        if lacks:
+            message = f"{kind.__name__} takes over without this run's {', '.join(sorted(lacks))}."
+            warnings.warn(message, stacklevel=2)
+        restored.load_state_dict(state)
         return restored
 
     def make_env(self) -> Any:

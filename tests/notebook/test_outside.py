@@ -15,7 +15,7 @@ import gallery
 import pytest
 from helpers import ROOT, chromium, command
 
-from rlnb.catalogue import notebooks
+from rlnb.catalogue import METHODS, notebooks
 
 pytestmark = pytest.mark.slow
 NOTEBOOK_STACK = "ipykernel ipython ipywidgets jupyter_client nbconvert papermill matplotlib numpy"
@@ -96,7 +96,7 @@ def test_in_chromium_the_gallery_leads_to_a_report_that_shows_all_with_no_reques
         page.on("pageerror", errors.append)
         page.goto(index.as_uri())
         page.wait_for_function("document.querySelector('video').currentTime > 0")
-        assert page.get_by_text("No run yet").count() == 9
+        assert page.get_by_text("No run yet").count() == len(METHODS) - 1
         score = page.locator("a.card p").first.inner_text()
         page.locator("a.card").click()
         page.wait_for_url("**/dreamer.html")

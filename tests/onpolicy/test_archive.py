@@ -291,7 +291,7 @@ def test_a_crashed_agent_is_reported_and_the_run_goes_on_from_a_whole_archive():
     process = start("run", "doom_qd", *flags(preset="smoke", **options), "--out", "run")
     wait_for(lambda: RunFolder("run/members/agent-1").last_logged_step() > 100)
     children = alive(psutil.Process(process.pid).children(recursive=True))
-    next(child for child in children if "rlnb.training.members" in child.cmdline()).kill()
+    next(child for child in children if "rlnb.training.member_process" in child.cmdline()).kill()
     _, err = process.communicate(timeout=120)
     assert process.returncode == 1 and "its process ended with code -9" in err
     wait_for(lambda: not alive(children), 30)

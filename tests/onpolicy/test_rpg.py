@@ -102,7 +102,7 @@ def test_teams_side_by_side_killed_on_the_way_equal_teams_in_turn(tmp_path):
     process = start(*words)
     wait_for(lambda: len(list(tmp_path.glob("run/members/*/metrics.csv"))) == 2)
     family = psutil.Process(process.pid).children(recursive=True)
-    assert sum("rlnb.training.members" in child.cmdline() for child in family) == 2
+    assert sum("rlnb.training.member_process" in child.cmdline() for child in family) == 2
     process.kill()
     process.communicate()
     wait_for(lambda: not alive(family))

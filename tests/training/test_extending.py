@@ -110,3 +110,18 @@ def test_progress_moves_during_a_long_iteration(monkeypatch):
 
     opening.train(Slow, tiny(Slow, out="run"), Stop(), lambda progress, _: heard.append(progress))
     assert "into this iteration" in str(next(progress for progress in heard if progress.busy))
+
+
+def test_another_class_takes_over_a_run_and_says_what_it_does_without():
+    class Mine(rlnb.PPO):
+        class Settings(rlnb.PPO.Settings):
+            power: float = rlnb.setting(2, "An exponent")
+
+        def __init__(self, *given):
+            super().__init__(*given)
+            self.extra = torch.nn.Linear(1, 1)
+
+    run = train(Mine)
+    with pytest.warns(UserWarning, match="PPO takes over without this run's extra, power"):
+        plain = run.restore(rlnb.PPO)
+    assert plain.networks[0].actor.head.weight.equal(run.restore().networks[0].actor.head.weight)
