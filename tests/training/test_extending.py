@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from helpers import result_of, tiny, train
 from hypothesis import given
 from hypothesis import strategies as st
