@@ -1,6 +1,7 @@
 """How a task is read, in words."""
 
 import math
+from collections.abc import Mapping
 
 from rlnb.envs.actions import Part
 from rlnb.envs.observations import Leaf
@@ -56,12 +57,18 @@ def actions(spec: Spec) -> str:
     return _count(spec.action_size, "number")
 
 
+def read_alike(members: Mapping[str, Spec]) -> dict[str, list[str]]:
+    """The agents' names, by the line that says how each is read."""
+    alike: dict[str, list[str]] = {}
+    for name, member in members.items():
+        alike.setdefault(one_line(member), []).append(name)
+    return alike
+
+
 def one_line(spec: Spec) -> str:
     """Agents that are read alike are told together."""
     if isinstance(spec, Team):
-        alike: dict[str, list[str]] = {}
-        for name, member in spec.members.items():
-            alike.setdefault(one_line(member), []).append(name)
+        alike = read_alike(spec.members)
         if len(alike) == 1:
             return f"{_count(len(spec.members), 'agent')}, each with {next(iter(alike))}"
         return " | ".join(f"{', '.join(names)} with {line}" for line, names in alike.items())

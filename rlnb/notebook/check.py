@@ -54,10 +54,7 @@ def play(settings: Settings) -> Trial:
 
 def _reading(spec: Spec) -> Iterator[tuple[str, str]]:
     members = spec.members if isinstance(spec, Team) else {"": spec}
-    alike: dict[str, list[str]] = {}
-    for name, member in members.items():
-        alike.setdefault(words.one_line(member), []).append(name)
-    for names in alike.values():
+    for names in words.read_alike(members).values():
         if names != [""]:
             yield "Agents", ", ".join(names)
         for index, (entry, text) in enumerate(words.entries(members[names[0]]).items()):

@@ -25,10 +25,9 @@ Opponent = Callable[[Observation, np.ndarray], np.ndarray]  # at these tables [n
 class Table:
     """One game, with the moves that rebuild it from its seed. The learner has the `seat`."""
 
-    spec: Spec
-
-    def __init__(self, game: Any, index: int, seed: int, time_limit: int):
-        self.game, self.index, self.seed, self.time_limit = game, index, seed, time_limit
+    def __init__(self, game: Any, spec: Spec, index: int, seed: int, time_limit: int):
+        self.game, self.spec = game, spec
+        self.index, self.seed, self.time_limit = index, seed, time_limit
         self.players, self.episode = list(game.possible_agents), -1
         self.moves: list[np.ndarray] = []
 
@@ -76,9 +75,7 @@ class Duels(BatchedEnv):
         self.factory, games = factory, [factory(draws=False) for _ in range(count)]
         self.spec = _spec_of(games[0], factory, seed)
         limit = factory.limit_of(games[0])
-        self.tables = [Table(game, index, seed, limit) for index, game in enumerate(games)]
-        for table in self.tables:
-            table.spec = self.spec
+        self.tables = [Table(game, self.spec, i, seed, limit) for i, game in enumerate(games)]
         self.random = np.random.default_rng(seed)
         self.opponent: Opponent = self.random_moves
 

@@ -69,8 +69,7 @@ class _Board(Picture):
     def __init__(self, method: Any):
         self.method, self.policy, recipe = method, method.policy(), Recipe.of(method.settings)
         game = recipe()
-        self.table = Table(game, 0, VIEW_SEEDS, recipe.limit_of(game))
-        self.table.spec = method.spec
+        self.table = Table(game, method.spec, 0, VIEW_SEEDS, recipe.limit_of(game))
         count = method.spec.action_size
         self.moves = buttons({str(move): partial(self.move, move) for move in range(count)})
         for button in self.moves.children:
