@@ -1,10 +1,8 @@
 """What the driver asks of a method."""
 
-import os
-import shutil
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +13,7 @@ from rlnb.envs.base import BatchedEnv
 from rlnb.envs.make import make_batch
 from rlnb.envs.spaces import Spec
 from rlnb.methods.memory import check_memory
+from rlnb.nn.compiling.compiled import Compiled
 from rlnb.nn.devices import choose_device
 from rlnb.nn.speed import keep_freed_memory
 from rlnb.rl.policies import Policy
@@ -23,8 +22,6 @@ from rlnb.runs import randomness
 from rlnb.runs import settings as base
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder
-
-COMPILERS = os.getenv("CXX", "g++"), "clang++", "cl"
 
 
 class Method(ABC):
@@ -46,11 +43,8 @@ class Method(ABC):
         self.settings: Any = settings
         self.device = [choose_device(name) for name in settings.devices][0]
         self.env_steps = 0
+        self._compiled: dict[str, Compiled] = {}
         if spec is None:
-            if settings.compile and not any(map(shutil.which, COMPILERS)):
-                raise BadInput("compile needs a C++ compiler. Install g++, or turn it off.")
-            if settings.compile and settings.precision != "float32":
-                raise BadInput("Compiled networks compute in float32. Set precision to that.")
             torch.set_num_threads(settings.threads)
             keep_freed_memory()
             torch.backends.cudnn.deterministic = True
@@ -108,6 +102,12 @@ class Method(ABC):
     @abstractmethod
     def policy(self) -> Policy:
         """The policy that is evaluated. It shares the method's weights."""
+
+    def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function`, from tensors to tensors: with `compile`, the same numbers sooner."""
+        if not self.settings.compile:
+            return function
+        return self._compiled.setdefault(function.__name__, Compiled(function))
 
     def close(self) -> None:
         if hasattr(self, "env"):

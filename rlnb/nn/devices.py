@@ -62,7 +62,7 @@ class Layers(nn.Sequential):
     """Mixed precision ends at its output, so memories, distributions and losses keep 32 bits."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not torch.compiler.is_compiling() and _bfloat16.get():
+        if _bfloat16.get():
             with torch.autocast(x.device.type, torch.bfloat16):
                 return super().forward(x).float()
         return super().forward(x)

@@ -25,11 +25,10 @@ class _Tanh(torch.autograd.Function):
 
 
 class Tanh(nn.Module):
-    """Where torch's own is slow, as when compiled, 2σ(2x) − 1 is several times as fast."""
+    """Where torch's own is slow, 2σ(2x) − 1 is several times as fast."""
 
     def forward(self, x: Tensor) -> Tensor:
-        slow = torch.compiler.is_compiling() or (_SLOW_TANH and x.numel() > 8192)
-        if slow and x.is_cpu and x.dtype == torch.float32:
+        if _SLOW_TANH and x.numel() > 8192 and x.is_cpu and x.dtype == torch.float32:
             return _Tanh.apply(x)
         # A layer's output is not needed again. With more axes it is a view, and slow to overwrite.
         return x.tanh_() if x.dim() == 2 else x.tanh()

@@ -36,7 +36,6 @@ class Optimiser:
             for p in self.parameters
         }
         # A plain number would have to be compiled again whenever it changed.
-        # The count is an integer, since the compiler drops changes to a lone float64.
         self.lr, self.steps = torch.tensor(lr, dtype=torch.float64), torch.tensor(0)
         self.clip, self.warmup, self.stacked = clip, warmup, stacked
         self.eps, self.weight_decay = eps, weight_decay
@@ -55,10 +54,6 @@ class Optimiser:
                     self._descend(reached, [gradients[p] for p in reached], rate)
 
     def _gradients(self, loss: Tensor, keep_graph: bool) -> dict[nn.Parameter, Any]:
-        if torch.compiler.is_compiling():
-            # The compiler refuses a second loss through weights whose graph has been freed.
-            found = torch.autograd.grad(loss, self.parameters, retain_graph=True, allow_unused=True)
-            return dict(zip(self.parameters, found, strict=True))
         for parameter in self.parameters:
             parameter.grad = None
         loss.backward(inputs=self.parameters, retain_graph=keep_graph)

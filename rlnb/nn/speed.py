@@ -1,18 +1,17 @@
 """What exists only for speed. Every use of a private part of torch is in this file."""
 
+import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 def total_norm(tensors: list[Tensor]) -> Tensor:
     """`torch.nn.utils.get_total_norm`, without its sorting by device and type."""
-    if torch.compiler.is_compiling():
-        return reduce(torch.add, (tensor.square().sum() for tensor in tensors)).sqrt()
     return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(tensors)))
 
 
@@ -28,25 +27,15 @@ def adam_step(
 ) -> None:
     """Adam on `gradients / divisor`. `moments` are each one's mean, square and age.
 
-    Torch's kernel is called directly: the public way adds up to a tenth to a small run's time, and
-    crashes when compiled with a C++ wrapper. The compiler gets the step written out instead.
+    Torch's kernel is called directly: the public way adds up to a tenth to a small run's time.
     """
-    if torch.compiler.is_compiling():
-        for parameter, raw, (mean, square, age) in zip(parameters, gradients, moments, strict=True):
-            gradient = raw / divisor + weight_decay * parameter
-            age.add_(1)
-            mean.lerp_(gradient, 1 - betas[0])
-            square.lerp_(gradient**2, 1 - betas[1])
-            spread = (square / (1 - betas[1] ** age)).sqrt() + eps
-            parameter.sub_(rate.float() / (1 - betas[0] ** age) * mean / spread)
-        return
     means, squares, ages = map(list, zip(*moments, strict=True))
     if divisor.ndim:  # one for each copy of a stacked network, which the kernel cannot take
         gradients = [gradient / divisor for gradient in gradients]
     torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
     torch._fused_adam_(
         *(parameters, gradients, means, squares, [], ages),
-        lr=rate.item(),
+        lr=rate if parameters[0].is_cpu else rate.item(),
         beta1=betas[0],
         beta2=betas[1],
         weight_decay=weight_decay,
@@ -63,21 +52,118 @@ def keep_freed_memory() -> None:
     torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
-def compiled(function: Callable[..., Any], short: bool = True) -> Callable[..., Any]:
-    """Give it a whole update, optimiser and all: a compiled call costs as much as a few layers.
-
-    A `short` one also has its kernels called from C++. A long one would be a huge C++ function.
-    """
-    config = torch._dynamo.config
-    config.trace_autograd_ops = True
-    config.recompile_limit = config.accumulated_recompile_limit  # each new network counts as one
-    torch.compiler.config.dynamic_sources = r".*\.env_steps"  # or each value is compiled by itself
-    # One of the patterns fails on indexing by a permutation.
-    options: dict[str, Any] = {"pattern_matcher": False}
-    options["cpp_wrapper"] = short and not torch.cuda.is_available()  # tried only on a CPU
-    return torch.compile(function, dynamic=False, options=options)
+# What a tape needs to know of torch's kernels
 
 
-def uncompiled(wanted: bool) -> AbstractContextManager[Any]:
-    """Inside, compiled functions run as they are written."""
-    return torch.compiler.set_stance("force_eager") if wanted else nullcontext()
+class watching(TorchDispatchMode):
+    """Inside, `run(kernel, args, kwargs)` stands in for every kernel, the gradients' included."""
+
+    def __init__(self, run: Callable[[Any, Any, Any], Any]):
+        super().__init__()
+        self.run = run
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would take seconds to import
+
+    def __torch_dispatch__(self, kernel: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        profiler = sys.getprofile()
+        sys.setprofile(None)
+        try:
+            return self.run(kernel, args, kwargs or {})
+        finally:
+            sys.setprofile(profiler)
+
+
+@cache
+def only_views(kernel: Any) -> bool:
+    """Whether it computes nothing, and only gives another look at memory that is there."""
+    name = kernel.overloadpacket.__name__
+    is_view = kernel.is_view or torch.Tag.inplace_view in kernel.tags
+    unsafe = name in ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "unsafe_chunk")
+    return (is_view or unsafe) and name not in ("lift_fresh", "resize_", "set_")
+
+
+def reads_values(kernel: Any, args: Any) -> bool:
+    """Whether values pass between Python and a tensor, or into the shape of a result."""
+    if kernel is torch.ops.aten.lift_fresh.default:  # torch.tensor(...), of anything at all
+        return True
+    if kernel is torch.ops.aten.index.Tensor:
+        return any(index is not None and index.dtype == torch.bool for index in args[1])
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.inplace_view}
+    return kernel.namespace != "aten" or not tags.isdisjoint(kernel.tags)
+
+
+def is_random(kernel: Any) -> bool:
+    return torch.Tag.nondeterministic_seeded in kernel.tags
+
+
+def used_by(kernel: Any, arguments: list[Any]) -> list[Any]:
+    """Its `arguments`, unless it only takes a shape or a type from them."""
+    name = kernel.overloadpacket.__name__
+    return [] if name.endswith("_like") or name.startswith("new_") else arguments
+
+
+def written_by(kernel: Any, args: Any, kwargs: Any) -> list[Any]:
+    """The arguments that it writes into."""
+    if "batch_norm" in kernel.name():  # which does not declare its running statistics
+        return list(args[3:5])
+    if not kernel._schema.is_mutable:
+        return []
+    declared = kernel._schema.arguments
+    given = dict(zip((each.name for each in declared), args, strict=False)) | kwargs
+    return [given.get(each.name) for each in declared if each.is_write]
+
+
+def writing_to(result: Any, kernel: Any, args: Any, kwargs: Any) -> Callable[[], Any]:
+    """The quickest call of `kernel` that leaves what it gives in the tensors `result`."""
+    name, schema = kernel.overloadpacket.__name__, kernel._schema
+    if name in ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"):
+        return tuple
+    if name in ("clone", "_to_copy"):
+        return partial(result.copy_, args[0])
+    if name in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
+        return partial(result.fill_, 1) if "ones" in name else result.zero_
+    if name.rstrip("_") in ("add", "sub", "mul", "div") and type(args[1]) in (int, float):
+        if args[0].dtype == torch.float32:  # or the number would become this tensor in every call
+            args = args[0], torch.tensor(args[1], dtype=torch.float32), *args[2:]
+    if schema.is_mutable and not schema.returns or schema.is_mutable and name.endswith("_"):
+        direct = getattr(Tensor, name, None) if name in _IN_PLACE else None
+        return partial(direct or kernel, *args, **kwargs)
+    if name in _DIRECT and isinstance(result, Tensor):
+        return partial(getattr(torch, name), *args, **kwargs, out=result)
+    results = [result] if isinstance(result, Tensor) else result
+    if (other := _with_out(kernel)) and all(isinstance(each, Tensor) for each in results):
+        outs = [argument.name for argument in other._schema.arguments if argument.is_out]
+        return partial(other._op, *args, **kwargs, **dict(zip(outs, results, strict=True)))
+
+    def compute_and_copy() -> None:
+        found = kernel._op(*args, **kwargs)
+        for own, new in zip(results, [found] if isinstance(found, Tensor) else found, strict=True):
+            if own is not None:
+                own.copy_(new)
+
+    return compute_and_copy if result is not None else partial(kernel._op, *args, **kwargs)
+
+
+# Python's own bindings of these take the kernel's very arguments, and are quicker to call.
+_DIRECT = {"add", "sub", "mul", "div", "neg", "exp", "log", "tanh", "sigmoid", "mm", "addmm", "cat"}
+_DIRECT |= {"addcmul", "stack", "index_select", "where", "clamp", "bmm", "baddbmm", "lerp", "dot"}
+_IN_PLACE = {"add_", "sub_", "mul_", "div_", "tanh_", "sigmoid_", "clamp_", "copy_", "relu_"}
+
+
+@cache
+def _with_out(kernel: Any) -> Any:
+    """The form of a kernel that writes into given tensors, if it has one of its own."""
+    name = kernel.overloadpacket.__name__
+    if name.endswith("_loss") or name == "binary_cross_entropy":  # theirs resize what they get
+        return None
+    wanted = [(argument.name, argument.type) for argument in kernel._schema.arguments]
+    for name in kernel.overloadpacket.overloads():
+        other = getattr(kernel.overloadpacket, name)
+        arguments = other._schema.arguments
+        same = [(each.name, each.type) for each in arguments if not each.is_out] == wanted
+        outs = sum(each.is_out and str(each.type) == "Tensor" for each in arguments)
+        if same and outs == len(kernel._schema.returns) and torch.Tag.generated not in other.tags:
+            return other
+    return None

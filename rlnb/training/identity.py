@@ -20,8 +20,8 @@ from rlnb.training import probe, release_1
 from rlnb.training.provenance import conditions
 
 AFRESH = "To start afresh, give a new out."
-# These matter only to some tasks, and opening a run tells those apart.
-_UNASKED = ("reading_rules ", "own_time_limit ")
+# Two matter only to some tasks, and opening a run tells those apart. The last changes no number.
+_UNASKED = ("reading_rules ", "own_time_limit ", "compile ")
 
 
 def defining(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Playing: the policy that users get, and the rollouts that methods learn from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -14,7 +14,6 @@ from rlnb.envs.observations import ALIVE, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.methods.onpolicy.settings import OnPolicySettings
-from rlnb.nn.speed import compiled
 from rlnb.rl.minibatches import Batch
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Collector
@@ -70,9 +69,9 @@ def decide(network: ActorCritic, row: Batch, memory: Tensor) -> tuple[Batch, Ten
 class RolloutCollector(Collector):
     """Plays with the actors, and keeps all that their learning needs."""
 
-    def __init__(self, networks: Sequence[ActorCritic], envs: int, compile: bool = False):
+    def __init__(self, networks: Sequence[ActorCritic], envs: int, decide: Callable[..., Any] = decide):
         super().__init__()
-        self.networks, self._decide = networks, compiled(decide) if compile else decide
+        self.networks, self._decide = networks, decide
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
 
     @torch.no_grad()

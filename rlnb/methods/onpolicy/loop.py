@@ -12,12 +12,11 @@ from rlnb.envs.base import BatchedEnv, Episode
 from rlnb.envs.spaces import Spec, Team
 from rlnb.envs.wrappers import Reweighted
 from rlnb.methods.base import Method
-from rlnb.methods.onpolicy.acting import RolePolicy, RolloutCollector
+from rlnb.methods.onpolicy.acting import RolePolicy, RolloutCollector, decide
 from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.methods.onpolicy.roles import Role
 from rlnb.methods.onpolicy.settings import OnPolicySettings
 from rlnb.nn.devices import precision, read_back
-from rlnb.nn.speed import compiled, uncompiled
 from rlnb.rl.minibatches import Batch
 from rlnb.rl.policies import Policy
 from rlnb.rl.returns import advantages
@@ -69,8 +68,7 @@ class OnPolicyMethod(Method):
             return {}
         optimiser = getattr(self, f"optimiser_{index}")
         optimiser.lr.fill_(lr)
-        is_short = len(rollout["alive"]) < s.rollout  # a run's last, and not worth compiling for
-        with precision(s.precision, self.device), uncompiled(s.compile and is_short):
+        with precision(s.precision, self.device):
             rollout["reward"] = self.in_reward_units(rollout["reward"])
             metrics = self.prepare(network, rollout)
             metrics |= self.learn(network, optimiser, rollout)
@@ -145,7 +143,7 @@ class OnPolicyMethod(Method):
             raise
         self._names, self._networks = list(networks), list(networks.values())
         self.networks = nn.ModuleList(self._networks).to(self.device)
-        self.collector = RolloutCollector(self._networks, settings.envs, settings.compile)
+        self.collector = RolloutCollector(self._networks, settings.envs, self.compiled(decide))
         for index, network in enumerate(self._networks):  # as attributes, they are checkpointed
             setattr(self, f"optimiser_{index}", self.make_optimiser(network))
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False
@@ -153,8 +151,8 @@ class OnPolicyMethod(Method):
         self.recent_returns = []
         scales_rewards = settings.reading_rules > 1 and settings.value_norm != "none"
         self.reward_unit = None if scales_rewards else 1.0
-        if settings.compile:
-            self.update: Any = compiled(self.update)
+        if hasattr(self, "update"):
+            self.update: Any = self.compiled(self.update)
 
     def wrap(self, env: BatchedEnv) -> BatchedEnv:
         weights = self.settings.reward_weights

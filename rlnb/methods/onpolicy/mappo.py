@@ -30,8 +30,7 @@ class MAPPO(PPO):
         """Agents that the critic values in one pass stay together, and dead ones are left out."""
         alive = chunks["alive"].any(0).view(-1, network.critic.inputs.streams)
         teams = torch.arange(alive.numel(), device=self.device).view_as(alive)
-        if not self.settings.compile:  # which needs minibatches of one size
-            teams = teams[alive.any(1)]
+        teams = teams[alive.any(1)]
         return tuple(part.flatten() for part in shuffle_and_split(teams, self.settings.minibatches))
 
     def wrap(self, env: BatchedEnv) -> BatchedEnv:

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from rlnb.envs.spaces import Spec
 from rlnb.methods.onpolicy.loop import Metrics, OnPolicyMethod
 from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.methods.onpolicy.settings import OnPolicySettings
@@ -21,7 +22,6 @@ class PPO(OnPolicyMethod):
     """Batches are [T, N, ...], and T is 1 unless the network has a memory."""
 
     notebook = "ppo"
-    _share_left: Any = 1
 
     def learn(self, network: ActorCritic, optimiser: Optimiser, rollout: Batch) -> Metrics:
         """Algorithm 1, after the advantages: K epochs of minibatch updates on one rollout."""
@@ -94,7 +94,7 @@ class PPO(OnPolicyMethod):
         return s.clip_range * self._share_left if s.clip_decay else s.clip_range
 
     def train_network(self, index: int, rollout: Batch, lr: float) -> Metrics:
-        self._share_left = torch.tensor(lr / self.settings.lr, device=self.device)
+        self._share_left.fill_(lr / self.settings.lr)
         return super().train_network(index, rollout, lr)
 
     def chunks(self, rollout: Batch) -> Batch:
@@ -108,6 +108,10 @@ class PPO(OnPolicyMethod):
         """The numbers of the chunks in each minibatch of one epoch."""
         numbers = torch.arange(chunks["alive"].shape[1], device=self.device)
         return minibatches.shuffle_and_split(numbers, self.settings.minibatches)
+
+    def __init__(self, settings: OnPolicySettings, spec: Spec | None = None):
+        super().__init__(settings, spec)
+        self._share_left = torch.ones((), device=self.device)
 
     def make_optimiser(self, network: ActorCritic) -> Optimiser:
         s = self.settings

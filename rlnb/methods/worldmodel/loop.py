@@ -19,7 +19,6 @@ from rlnb.methods.worldmodel.replicas import Replicas
 from rlnb.methods.worldmodel.settings import WorldModelSettings
 from rlnb.nn.devices import precision, read_back
 from rlnb.nn.optimiser import Optimiser
-from rlnb.nn.speed import compiled
 from rlnb.rl.distributions import Gaussian, kl, one_hot_best, scale_gradient
 from rlnb.rl.policies import Policy
 from rlnb.rl.replay import Replay
@@ -171,7 +170,7 @@ class WorldModelMethod(Method):
         self.replay = Replay(settings.replay_rows)
         self.collector = ReplayCollector(self.model, self.spec, settings.envs)
         self.started = False
-        self._learn = compiled(self.learn, short=False) if settings.compile else self.learn
+        self._learn = self.compiled(self.learn)
 
     def batches(self) -> Iterator[Batch]:
         """With several devices, each gets a share of every batch, and this one's is given."""

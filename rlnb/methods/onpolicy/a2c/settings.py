@@ -56,8 +56,6 @@ class A2CSettings(OnPolicySettings):
 
     def check(self) -> None:
         super().check()
-        if self.compile:
-            raise BadInput("A2C has nothing to compile: its time goes to the game. Turn it off.")
         if self.sources and self.net != "a2t":
             raise BadInput("Only net = a2t has sources. Set it, or leave sources empty.")
         if self.start_from and self.net == "a2t":
