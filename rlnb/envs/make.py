@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rlnb.envs.adapters.duels import NOT_A_DUEL, Duels
-from rlnb.envs.adapters.gym_batch import GymBatch
+from rlnb.envs.adapters.together import fastest_batch
 from rlnb.envs.adapters.workers import WorkerBatch
 from rlnb.envs.base import BatchedEnv
 from rlnb.envs.layers import own_limit
@@ -38,7 +38,7 @@ def make_batch(settings: Settings, count: int, seed: int, training: bool = False
                 return WorkerBatch(recipe, count, seed, settings.workers)
             except OtherCode as error:
                 warnings.warn(f"{error} So this process steps the environments.", stacklevel=2)
-        return GymBatch(recipe, count, seed)
+        return fastest_batch(recipe, count, seed)
     except BadInput:
         raise
     except Exception as error:

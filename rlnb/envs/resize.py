@@ -13,7 +13,7 @@ def _spans(length: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     return (edges[:-1] + 0.5).astype(np.int64), (edges[1:] + 0.5).astype(np.int64)
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", nogil=True)
 def resize(image: np.ndarray, side: int) -> np.ndarray:
     """Contiguous bytes [height, width, C] -> [side, side, C], by averaging."""
     height, width, channels = image.shape

@@ -154,6 +154,11 @@ class Spec:
         except (LookupError, TypeError, ValueError) as error:
             raise RunFailed(f"the mask {leaf.name} does not fit the actions: {error}") from None
 
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """What each factor counts for, where several choices are given as one number."""
+        return np.cumprod([1, *self.classes[:-1]])
+
     def act(self, actions: np.ndarray) -> Any:
         """A method's action [agents, ...], in the library's own range and type."""
         return self.act_all(np.asarray(actions)[None])[0]
@@ -164,8 +169,7 @@ class Spec:
         if self.action and not self.action.is_plain:
             return [self.action.translate(row) for row in rows]
         if self.discrete and not self.action_shape:
-            places = np.cumprod([1, *self.classes[:-1]])
-            return (rows.astype(int) @ places + int(self.action_low[0])).tolist()
+            return (rows.astype(int) @ self._places + int(self.action_low[0])).tolist()
         low, high = np.array(self.action_low), np.array(self.action_high)
         scaled = low + (rows if self.discrete else (rows + 1.0) / 2 * (high - low))
         own = scaled.clip(low, high).reshape(-1, *self.action_shape).astype(self.action_dtype)

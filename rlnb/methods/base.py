@@ -107,7 +107,7 @@ class Method(ABC):
         """`function`, from tensors to tensors: with `compile`, the same numbers sooner."""
         if not self.settings.compile:
             return function
-        return self._compiled.setdefault(function.__name__, Compiled(function))
+        return self._compiled.setdefault(function.__name__.lstrip("_"), Compiled(function))
 
     def close(self) -> None:
         if hasattr(self, "env"):

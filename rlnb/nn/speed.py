@@ -124,6 +124,14 @@ def writing_to(result: Any, kernel: Any, args: Any, kwargs: Any) -> Callable[[],
         return partial(result.copy_, args[0])
     if name in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
         return partial(result.fill_, 1) if "ones" in name else result.zero_
+    if name in ("rand_like", "randn_like") and "generator" not in kwargs:
+        return result.uniform_ if name == "rand_like" else result.normal_
+    if name == "relu":
+        return partial(torch.clamp_min, args[0], 0, out=result)
+    if name == "_foreach_norm" and len(args) == 1 and not kwargs:
+        pairs = zip(args[0], result, strict=True)
+        norms = [partial(torch.linalg.vector_norm, each, out=own) for each, own in pairs]
+        return lambda: [norm() for norm in norms]
     if name.rstrip("_") in ("add", "sub", "mul", "div") and type(args[1]) in (int, float):
         if args[0].dtype == torch.float32:  # or the number would become this tensor in every call
             args = args[0], torch.tensor(args[1], dtype=torch.float32), *args[2:]
@@ -149,6 +157,7 @@ def writing_to(result: Any, kernel: Any, args: Any, kwargs: Any) -> Callable[[],
 # Python's own bindings of these take the kernel's very arguments, and are quicker to call.
 _DIRECT = {"add", "sub", "mul", "div", "neg", "exp", "log", "tanh", "sigmoid", "mm", "addmm", "cat"}
 _DIRECT |= {"addcmul", "stack", "index_select", "where", "clamp", "bmm", "baddbmm", "lerp", "dot"}
+_DIRECT |= {"cumsum", "gather", "minimum", "maximum", "abs", "expm1", "pow", "sqrt"}
 _IN_PLACE = {"add_", "sub_", "mul_", "div_", "tanh_", "sigmoid_", "clamp_", "copy_", "relu_"}
 
 

@@ -57,7 +57,7 @@ def run_job(job: Job, stopping: Callable[[], int], gpu: str | None = None) -> st
     limits = {
         name: str(job.threads)
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LP_NUM_THREADS")
-    }
+    } | {"LOKY_MAX_CPU_COUNT": str(job.threads)}
     limits |= {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "bufsize": 0}
     process = start_child("rlnb.sweeps.job", limits, cwd=job.cwd, **streams)

@@ -1,13 +1,14 @@
 """Gymnasium and PettingZoo environments behind the batched interface."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
-from rlnb.envs.adapters.slots import Slot
+from rlnb.envs.adapters.slots import Outcome, Slot
 from rlnb.envs.adapters.teams import TeamSlot
 from rlnb.envs.base import BatchedEnv, CannotRender, Step, stack
 from rlnb.envs.layers import number
@@ -81,6 +82,12 @@ def as_pixels(env: GymEnv) -> GymEnv:
     return gym.wrappers.AddRenderObservation(_Drawn(env))
 
 
+def as_step(obs: Observation, outcomes: Iterable[Outcome]) -> Step:
+    reward, terminated, truncated, steps = zip(*outcomes, strict=True)
+    flags = np.array(terminated), np.array(truncated)
+    return Step(obs, np.array(reward, np.float32), *flags, obs, int(sum(steps)))
+
+
 class GymBatch(BatchedEnv):
     """Environments stepped one after another in this process. `first` numbers the first one."""
 
@@ -124,16 +131,18 @@ class GymBatch(BatchedEnv):
             self.slots[index].reset(start)
         return self.observe()
 
-    def step(self, actions: np.ndarray) -> Step:
+    def advance(self, actions: np.ndarray) -> Step:
+        """Step every environment, and restart none."""
         given = zip(self.slots, actions.copy(), self.spec.act_all(actions), strict=True)
         outcomes = [slot.step(own, translated) for slot, own, translated in given]
-        reward, terminated, truncated, steps = map(np.array, zip(*outcomes, strict=True))
-        obs, reward = self.observe(), reward.astype(np.float32)
-        step = Step(obs, reward, terminated, truncated, obs, int(steps.sum()))
+        return as_step(self.observe(), outcomes)
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = self.advance(actions)
         if self.spec.events:
             step.events = np.array([slot.events for slot in self.slots], np.float32)
         if len(ended := np.flatnonzero(step.ended)):
-            step.obs = {key: array.copy() for key, array in obs.items()}
+            step.obs = {key: array.copy() for key, array in step.obs.items()}
         for index in ended:
             record = self.slots[index].record()
             self.slots[index].reset()

@@ -1,5 +1,6 @@
 """The loop that all on-policy methods share: collect, estimate advantages, learn."""
 
+import inspect
 import math
 from abc import abstractmethod
 from collections import defaultdict
@@ -151,8 +152,12 @@ class OnPolicyMethod(Method):
         self.recent_returns = []
         scales_rewards = settings.reading_rules > 1 and settings.value_norm != "none"
         self.reward_unit = None if scales_rewards else 1.0
-        if hasattr(self, "update"):
-            self.update: Any = self.compiled(self.update)
+        if inspect.isfunction(getattr(type(self), "update", None)):
+            self.update: Any = self.compiled(self._update)
+
+    def _update(self, *args: Any, **named: Any) -> Any:
+        """The class's `update` as it is now, which a notebook's cell may have replaced."""
+        return type(self).update(self, *args, **named)  # type: ignore[misc]
 
     def wrap(self, env: BatchedEnv) -> BatchedEnv:
         weights = self.settings.reward_weights

@@ -18,10 +18,13 @@ class AdvantageActorCritic(OnPolicyMethod):
 
     def learn(self, network: ActorCritic, optimiser: Any, rollout: Batch) -> Metrics:
         """Algorithm S3, after the returns: one step on the whole rollout."""
+        return self.update(network, optimiser, rollout)
+
+    def update(self, network: ActorCritic, optimiser: Any, rollout: Batch) -> Metrics:
         policy, value, _ = network(rollout, rollout["memory"][0])
         loss, metrics = self.loss(policy, value, rollout)
         optimiser.step(loss)
-        return metrics
+        return {name: value.detach() for name, value in metrics.items()}
 
     def loss(self, policy: Any, value: Tensor, rollout: Batch) -> tuple[Tensor, Metrics]:
         """What the network descends on, and the numbers to log."""
