@@ -25,7 +25,6 @@ FOUND = {
     "Chromium": lambda: shutil.which("chromium"),
     "PostgreSQL": postgres.programs,
     "OpenGL": opengl,
-    "g++": lambda: shutil.which("g++"),
 }
 
 

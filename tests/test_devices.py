@@ -15,8 +15,6 @@ from torch.utils._pytree import tree_leaves
 
 import rlnb
 from rlnb.nn import devices
-from rlnb.nn.optimiser import Optimiser
-from rlnb.nn.speed import compiled
 from rlnb.notebook import doctor
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
@@ -119,85 +117,6 @@ def test_sixteen_bits_change_the_losses_only_slightly(name, changes):
         for precision in ("float32", "bfloat16")
     )
     assert full != mixed and mixed == pytest.approx(full, rel=0.05, abs=0.02)
-
-
-@pytest.fixture
-def graphs():
-    """How many have been compiled. A broken graph would count as several."""
-    from torch._dynamo.utils import counters
-
-    counters.clear()
-    return lambda: counters["stats"]["unique_graphs"]
-
-
-@pytest.mark.slow
-@pytest.mark.needs("g++")
-def test_a_compiled_optimiser_warms_up_and_follows_its_rate(graphs):
-    weight = torch.nn.Parameter(torch.zeros(1))
-    optimiser, places = Optimiser([weight], lr=1, clip=10, warmup=2), [0.0]
-    step = compiled(lambda: optimiser.step(-weight.sum()))
-    for lr in (1, 1, 1, 0.3, 0.1):
-        optimiser.lr.fill_(lr)
-        step()
-        places.append(weight.item())
-    assert torch.tensor(places).diff().tolist() == pytest.approx([0.5, 1, 1, 0.3, 0.1], 1e-3)
-    assert optimiser.state_dict()["steps"] == 5 and graphs() == 1
-
-
-@pytest.mark.slow
-@pytest.mark.needs("g++")
-def test_a_compiled_update_is_one_graph_that_learns_the_same(graphs):
-    class Annealed(toys.Quiet):
-        def kl_loss(self, posterior, prior):
-            return super().kl_loss(posterior, prior) * (self.env_steps / 100)
-
-    sizes = {"sequence": 2, "horizon": 1, "starts": 8, "seed_steps": 60, "warmup": 3}
-    method = trained(Annealed, **sizes)
-    rows, found = method.replay.sample(4, 2), []
-    for wanted in (False, True):
-        learner = Annealed(tiny(Annealed, compile=wanted, **sizes))
-        learner.load_state_dict(method.state_dict())
-        for learner.env_steps in (60, 80, 100):
-            losses = learner.update(rows)
-        found.append((losses, learner.state_dict()["weights"]))
-        assert graphs() == wanted
-    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.slow
-@pytest.mark.needs("g++")
-def test_a_compiled_team_learns_the_same_whoever_dies(graphs):
-    sizes = {"env": "battle:3m", "epochs": 1, "minibatches": 1, "rollout": 30, "steps": 10_000}
-    plain = rlnb.MAPPO(tiny(rlnb.MAPPO, **sizes))
-
-    class Shadowed(rlnb.MAPPO):
-        def learn(self, network, optimiser, rollout):
-            plain.load_state_dict(self.state_dict())
-            plain.optimiser_0.lr.copy_(optimiser.lr)
-            plain.learn(plain.networks[0], plain.optimiser_0, dict(rollout))
-            return super().learn(network, optimiser, rollout)
-
-    method = Shadowed(tiny(rlnb.MAPPO, compile=True, **sizes))
-    for _ in range(4):
-        metrics = method.iterate()
-        assert abs(metrics["policy/kl"]) < 1e-6 < metrics["loss/value"]
-        weights = (dict(each.networks[0].named_parameters()) for each in (method, plain))
-        torch.testing.assert_close(*weights, rtol=0, atol=1e-5)
-    assert graphs() == 2  # a decision, and an update
-
-
-@pytest.mark.parametrize(
-    ("name", "changes", "words"),
-    [
-        ("PPO", {"precision": "bfloat16"}, "compute in float32"),
-        ("A2C", LAMP, "nothing to compile"),
-        ("Dreamer", {}, "needs a C.. compiler"),
-    ],
-)
-def test_what_cannot_be_compiled_is_refused(name, changes, words, monkeypatch):
-    monkeypatch.setattr("rlnb.methods.base.COMPILERS", ["sh"] if changes else ["no-such-compiler"])
-    with pytest.raises(rlnb.BadInput, match=words):
-        train(getattr(rlnb, name), compile=True, **changes)
 
 
 @pytest.mark.slow

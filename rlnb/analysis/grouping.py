@@ -18,7 +18,7 @@ from rlnb.runs.settings import NOT_IDENTITY
 
 Facts = dict[str, Any]
 _OF_THE_TASK = ("env", "env_args", "wrappers", "time_limit", "env_code")
-_IRRELEVANT = (*NOT_IDENTITY, "seed", "log_to", "checkpoint_seconds", "workers")
+_IRRELEVANT = (*NOT_IDENTITY, "seed", "log_to", "checkpoint_seconds", "workers", "compile")
 
 
 def check_vary(vary: Any, env_args: Iterable[Collection[str]]) -> list[str]:

@@ -109,6 +109,10 @@ class Method(ABC):
             return function
         return self._compiled.setdefault(function.__name__.lstrip("_"), Compiled(function))
 
+    def compiled_paths(self) -> dict[str, str]:
+        """How each of those has run in this process."""
+        return {name: function.path() for name, function in self._compiled.items()}
+
     def close(self) -> None:
         if hasattr(self, "env"):
             self.env.close()

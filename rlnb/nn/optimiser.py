@@ -35,7 +35,7 @@ class Optimiser:
             p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros((), dtype=torch.float32))
             for p in self.parameters
         }
-        # A plain number would have to be compiled again whenever it changed.
+        # A plain number would have to be recorded again whenever it changed.
         self.lr, self.steps = torch.tensor(lr, dtype=torch.float64), torch.tensor(0)
         self.clip, self.warmup, self.stacked = clip, warmup, stacked
         self.eps, self.weight_decay = eps, weight_decay

@@ -121,7 +121,7 @@ class Settings(BaseModel):
     precision: Literal["float32", "bfloat16", "auto"] = setting(
         "float32", "Of the networks' products in learning; auto is bfloat16 where that is fast"
     )
-    compile: bool = setting(True, "Record each update once, and replay it: the same numbers, sooner")
+    compile: bool = setting(True, "Record an update once and replay it: the same bits, sooner")
     out: str = setting("", "The run folder; by default one under outputs/")
     envs: int = setting(1, "Environments that collect side by side", ge=1, le=65_536)
     workers: int = setting(0, "Processes that step them; 0 steps them in this one", ge=0, le=256)

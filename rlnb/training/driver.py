@@ -274,6 +274,7 @@ class Driver:
         scores = {
             "seconds": round(self.record["seconds"], 3),
             "time": {part: round(spent, 3) for part, spent in self.record["time"].items()},
+            "compiled": self.method.compiled_paths(),
             "eval": final and final["eval"],
             "episode_length": final and final.get("length"),
             "random_return": chance,

@@ -121,13 +121,8 @@ def test_running_statistics_equal_those_of_all_rows(seed, sizes):
     assert_close(normaliser.undo(normaliser(rows)), rows)
 
 
-@pytest.fixture(params=["fused", "written out"])
-def either_adam(request, monkeypatch):
-    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: request.param != "fused")
-
-
 @pytest.mark.parametrize("clip", [0.1, 100])
-def test_the_optimiser_is_torchs_adam_after_clipping(clip, either_adam):
+def test_the_optimiser_is_torchs_adam_after_clipping(clip):
     ours = mlp(3, 5, 1, 2, "elu")
     theirs = copy.deepcopy(ours)
     optimiser = Optimiser(ours.parameters(), lr=0.1, clip=clip, eps=1e-3, weight_decay=0.2)
@@ -141,7 +136,7 @@ def test_the_optimiser_is_torchs_adam_after_clipping(clip, either_adam):
     assert_close(list(ours.parameters()), list(theirs.parameters()), atol=1e-4, rtol=1e-4)
 
 
-def test_warm_up_raises_the_rate_in_equal_steps(either_adam):
+def test_warm_up_raises_the_rate_in_equal_steps():
     weight = nn.Parameter(torch.zeros(1))
     optimiser, places = Optimiser([weight], lr=1, clip=10, warmup=4), [0.0]
     for _ in range(6):
@@ -150,7 +145,7 @@ def test_warm_up_raises_the_rate_in_equal_steps(either_adam):
     assert torch.tensor(places).diff().tolist() == pytest.approx([0.25, 0.5, 0.75, 1, 1, 1], 1e-4)
 
 
-def test_each_copy_in_a_stack_is_clipped_as_if_it_were_alone(either_adam):
+def test_each_copy_in_a_stack_is_clipped_as_if_it_were_alone():
     slopes = torch.randn(5, 2, 3, 4) * torch.tensor([0.01, 100]).view(2, 1, 1)
     stack, *alone = (nn.Parameter(torch.zeros(n, 3, 4)) for n in (2, 1, 1))
     for weight, own in zip([stack, *alone], [slopes, *slopes.split(1, 1)], strict=True):

@@ -51,7 +51,7 @@ ELSEWHERE = {
     "minutes": "test_minutes_pauses_with_a_score",
     "threads": "test_threads_and_device_reach_torch",
     "device": "test_threads_and_device_reach_torch",
-    "compile": "test_a_compiled_update_is_one_graph_that_learns_the_same",
+    "compile": "test_a_compiled_method_learns_the_very_same_weights",
     "out": "test_a_folder_with_anything_else_is_refused_untouched",
     "workers": "test_workers_give_what_one_process_gives_even_for_a_class_with_no_module",
     "eval_every": "test_evaluating_saving_and_looking_change_no_weight",

@@ -63,6 +63,11 @@ class Compiled:
                 return self.function(*args)
         return self._record(take, args, inputs, others)
 
+    def path(self) -> str:
+        if self.plays and not self.fault:
+            return "played from a recording"
+        return f"run as written: {self.fault or 'it has not repeated often enough'}"
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A tape is bound to this very memory, so a copy starts with none."""
         return Compiled, (self.function, self.wait)
