@@ -94,6 +94,12 @@ def reads_values(kernel: Any, args: Any) -> bool:
     return kernel.namespace != "aten" or not tags.isdisjoint(kernel.tags)
 
 
+def has_hooks(weights: list[Tensor]) -> bool:
+    """Whether any function waits for their gradients, or for every module's call."""
+    own = any(weight._backward_hooks or weight._post_accumulate_grad_hooks for weight in weights)
+    return own or bool(torch.nn.modules.module._has_any_global_hook())
+
+
 def is_random(kernel: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in kernel.tags
 

@@ -6,4 +6,4 @@ from torch import nn
 def soft_update(target: nn.Module, network: nn.Module, rate: float) -> None:
     """Move each weight of `target` by the share `rate` of the way to that of `network`."""
     for slow, fast in zip(target.parameters(), network.parameters(), strict=True):
-        slow.data.lerp_(fast.data, rate)
+        slow.detach().lerp_(fast.detach(), rate)

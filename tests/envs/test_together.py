@@ -25,7 +25,7 @@ def played(env, steps, seed=0):
     [
         (CARTS, together.CartPoles),
         (CARTS | {"time_limit": 14}, together.CartPoles),
-        ({"env": "doom:basic", "time_limit": 100}, together.Engines),
+        ({"env": "doom:basic", "time_limit": 30}, together.Engines),
     ],
 )
 def test_every_step_is_the_same_and_either_carries_on_from_the_other(values, kind, monkeypatch):

@@ -11,6 +11,7 @@ from helpers import METHODS, hash_of, resumes_bit_for_bit, tiny, train, trained
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
+from torch.nn.modules.module import register_module_forward_hook
 
 import rlnb
 from rlnb.nn.compiling import compiled as compiling
@@ -81,11 +82,16 @@ def test_a_late_fault_has_a_traceback_into_the_users_line():
 
 
 def test_runs_that_differ_only_in_compile_are_one_variant():
-    runs = [train(rlnb.PPO, compile=bool(seed), seed=seed) for seed in (0, 1)]
-    assert len(rlnb.compare([run.path for run in runs]).table()) == 1
+    for seed in (0, 1):
+        train(rlnb.PPO, compile=bool(seed), seed=seed, out=f"runs/{seed}")
+    assert rlnb.compare("runs").table().html.count("<tr") == 2  # the heading, and one row
 
 
-WEIGHT = 1.0
+WEIGHT, HOOKS = 1.0, []
+
+
+def halved(module, given, result):
+    return result / 2
 
 
 def learner_class():
@@ -120,6 +126,8 @@ def history(make, change, wrap):
             change(thing)
         found.append(update(torch.randn(5, 3)))
     globals()["WEIGHT"] = 1.0
+    while HOOKS:
+        HOOKS.pop().remove()
     return [*found, *thing.net.state_dict().values(), torch.get_rng_state()], update
 
 
@@ -145,6 +153,7 @@ CHANGES = {
     "the mode": lambda it: it.net.eval(),
     "a module's hook": lambda it: it.net[0].register_forward_hook(lambda *given: given[2] * 2),
     "a weight's hook": lambda it: it.net[0].weight.register_hook(torch.neg),
+    "a hook on all modules": lambda it: HOOKS.append(register_module_forward_hook(halved)),
     "the clipping": lambda it: setattr(it.optimiser, "clip", 0.01),
     "the rate": lambda it: it.optimiser.lr.fill_(0.1),
     "the seed": lambda it: torch.manual_seed(5),
@@ -169,7 +178,9 @@ PENALTIES = {
     "selects by a mask": lambda self, found: found[found > 0].sum(),
     "draws from numpy": lambda self, found: found.mean() * np.random.rand(),
     "goes through numpy": lambda self, found: found.mean() * found.detach().numpy().max(),
-    "makes a tensor of values": lambda self, found: found.mean() * torch.tensor([found[0, 0].item()]),
+    "makes a tensor of values": lambda self, found: (
+        found.mean() * torch.tensor([found[0, 0].item()])
+    ),
 }
 
 

@@ -69,7 +69,9 @@ def decide(network: ActorCritic, row: Batch, memory: Tensor) -> tuple[Batch, Ten
 class RolloutCollector(Collector):
     """Plays with the actors, and keeps all that their learning needs."""
 
-    def __init__(self, networks: Sequence[ActorCritic], envs: int, decide: Callable[..., Any] = decide):
+    def __init__(
+        self, networks: Sequence[ActorCritic], envs: int, decide: Callable[..., Any] = decide
+    ):
         super().__init__()
         self.networks, self._decide = networks, decide
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]

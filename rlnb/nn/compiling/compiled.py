@@ -25,6 +25,7 @@ class _Take:
 
     calls: int = 0
     plays: int = 0
+    unsettled: bool = False  # the last call changed an object, as by filling a cache
     reads: Reads = field(default_factory=Reads)
     tape: Tape | None = None
     guards: Guards | None = None
@@ -94,8 +95,14 @@ class Compiled:
         with take.reads.watching():
             result = self.function(*args)
         try:
-            if take.reads.fault or not guards.hold():
-                raise NotRepeatable(take.reads.fault or "it changes a Python object")
+            if take.reads.fault:
+                raise NotRepeatable(take.reads.fault)
+            if not guards.hold():
+                if take.unsettled:
+                    raise NotRepeatable("it changes a Python object")
+                take.unsettled = True
+                return result
+            take.unsettled = False
             own = {tensor.untyped_storage() for tensor in guards.tensors}
             if any(tensor.untyped_storage() in own for tensor in inputs):
                 raise NotRepeatable("it reaches an argument by another name too")

@@ -14,13 +14,22 @@ from functools import cached_property, partial
 from itertools import chain, repeat
 from logging import Logger
 from operator import call, is_
-from types import BuiltinFunctionType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlnb.nn import speed
 from rlnb.nn.compiling.recorder import NotRepeatable
 from rlnb.runs.ownership import is_users
 
@@ -34,7 +43,7 @@ _FORBIDDEN |= {"manual_seed", "set_rng_state", "get_rng_state", "fork_rng", "Gen
 _FORBIDDEN |= {"environ", "requires_grad_", "register_hook", "hasattr", "data", "tensor_split"}
 _OF_A_MODULE = ("training", "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "forward")
 _FIXED = (type(None), int, float, str, bytes, range, slice, enum.Enum, np.generic, frozenset)
-_FIXED_IN_TORCH = (torch.dtype, torch.device, torch.Size, torch.memory_format)
+_FIXED_IN_TORCH = (torch.dtype, torch.device, torch.Size, torch.memory_format, torch.no_grad)
 _ABSENT, _MOST = object(), 20_000
 
 
@@ -106,6 +115,9 @@ class Guards:
         for code in reads.code.keys() - self.reached:  # such as a hook on a tensor
             raise NotRepeatable(f"it calls {code.co_qualname} in a way that cannot be followed")
         self.weights = [t for t in self.tensors if isinstance(t, nn.Parameter) or _is_trained(t)]
+        if speed.has_hooks(self.weights):
+            raise NotRepeatable("there is a hook on a weight, or on all modules")
+        self.others.append(partial(speed.has_hooks, self.weights))
         self.objects, self.values = list(self._objects()), self._values()
 
     def hold(self) -> bool:
