@@ -82,7 +82,8 @@ def sweep(args: Arguments) -> None:
     """Do every run of a sweep file, and compare them. The same command again continues."""
     from rlnb.sweeps.sweep import run_sweep
 
-    run_sweep(args.file, args.out, args.jobs, args.cluster, args.index, args.dry_run, args.afresh)
+    where = args.jobs, args.cluster, args.index
+    run_sweep(args.file, args.out, *where, args.dry_run, args.afresh, args.full_reports)
 
 
 def init(args: Arguments) -> None:
@@ -138,6 +139,9 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["sweep"].add_argument("--dry-run", action="store_true", help="check and list the runs")
     sub["sweep"].add_argument(
         "--afresh", action="store_true", help="set aside runs of an older preset or length"
+    )
+    sub["sweep"].add_argument(
+        "--full-reports", action="store_true", help="videos for every seed, not only the first"
     )
     where = sub["sweep"].add_mutually_exclusive_group()
     where.add_argument("--jobs", type=int, default=1, help="runs side by side on this machine")

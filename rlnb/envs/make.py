@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from rlnb.envs.adapters.duels import NOT_A_DUEL, Duels
-from rlnb.envs.adapters.together import fastest_batch
 from rlnb.envs.adapters.workers import WorkerBatch
 from rlnb.envs.base import BatchedEnv
 from rlnb.envs.layers import own_limit
@@ -14,6 +13,7 @@ from rlnb.envs.reading import Reading
 from rlnb.envs.recipe import Recipe
 from rlnb.envs.simulators.base import Simulator
 from rlnb.envs.time_limit import TimeLimited
+from rlnb.envs.together import fastest_batch
 from rlnb.runs.errors import BadInput, OtherCode, describe
 from rlnb.runs.settings import Settings, env_name
 

@@ -138,9 +138,10 @@ def writing_to(result: Any, kernel: Any, args: Any, kwargs: Any) -> Callable[[],
         pairs = zip(args[0], result, strict=True)
         norms = [partial(torch.linalg.vector_norm, each, out=own) for each, own in pairs]
         return lambda: [norm() for norm in norms]
-    if name.rstrip("_") in ("add", "sub", "mul", "div") and type(args[1]) in (int, float):
-        if args[0].dtype == torch.float32:  # or the number would become this tensor in every call
-            args = args[0], torch.tensor(args[1], dtype=torch.float32), *args[2:]
+    is_arithmetic = name.rstrip("_") in ("add", "sub", "mul", "div")
+    if is_arithmetic and type(args[1]) in (int, float) and args[0].dtype == torch.float32:
+        # Or the number would become this tensor in every call.
+        args = args[0], torch.tensor(args[1], dtype=torch.float32), *args[2:]
     if schema.is_mutable and not schema.returns or schema.is_mutable and name.endswith("_"):
         direct = getattr(Tensor, name, None) if name in _IN_PLACE else None
         return partial(direct or kernel, *args, **kwargs)

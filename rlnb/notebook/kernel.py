@@ -25,6 +25,7 @@ from rlnb.runs.children import kill_family
 from rlnb.runs.errors import BadInput
 
 INJECTED = "injected-parameters"
+FIRST_SEED = "first-seed"  # the tag of cells that a sweep runs once for each variant and task
 
 
 def read_notebook(path: Path) -> NotebookNode:
@@ -83,8 +84,11 @@ def private_channel() -> Iterator[Channel]:
 class Execution(threading.Thread):
     """papermill runs in this thread, which leaves signals and the terminal to the main one."""
 
-    def __init__(self, notebook: NotebookNode, channel: Channel, modules: Path):
+    def __init__(
+        self, notebook: NotebookNode, channel: Channel, modules: Path, brief: bool = False
+    ):
         super().__init__(daemon=True)
+        self.skipping = {"skip_cells_with_tag": FIRST_SEED} if brief else {}
         self.channel, self.modules = channel, modules
         self.executed_file = channel.path / "executed.ipynb"
         self.error: BaseException | None = None
@@ -102,6 +106,7 @@ class Execution(threading.Thread):
                 progress_bar=False,
                 start_timeout=300,
                 kernel_manager_class=self._manager_class(),
+                **self.skipping,
             )
         except BaseException as error:
             self.error = error

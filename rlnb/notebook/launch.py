@@ -51,15 +51,16 @@ def launch(
     stop: Stop | None = None,
     modules: Path | None = None,
     messages: Mapping[str, Any] = {},
+    brief: bool = False,
 ) -> Path:
     """Returns the report. `modules` is where the notebook's own imports are, if not beside it.
-    `messages` go to the kernel through its channel."""
+    `messages` go to the kernel through its channel. `brief` skips the `FIRST_SEED` cells."""
     notebook = with_parameters(read_notebook(path), parameters)
     stop = Stop() if stop is None else stop
     with private_channel() as channel, stop, closing(terminal_display(sys.stdout)) as display:
         for name, message in messages.items():
             channel.send(name, message)
-        execution = Execution(notebook, channel, modules or path.parent)
+        execution = Execution(notebook, channel, modules or path.parent, brief)
         warned: list[str] = []
 
         def tick() -> None:

@@ -15,7 +15,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from rlnb.notebook.kernel import read_notebook
+from rlnb.notebook.kernel import FIRST_SEED, read_notebook
 from rlnb.runs.files import write_atomically
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.outcome import outcome_html
@@ -24,6 +24,7 @@ from rlnb.views.common.plots import curve_of
 
 # The browser itself then refuses any script or request that a notebook's output may hold.
 _POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
+_SKIPPED = "A sweep runs this cell for its first seed. `rlnb resume` on this folder runs it here."
 
 
 class _Renderer(IPythonRenderer):
@@ -82,6 +83,8 @@ def _cells(notebook: NotebookNode) -> str:
             if not cell.metadata.get("jupyter", {}).get("source_hidden"):  # as in JupyterLab
                 parts.append(highlight(cell.source, PythonLexer(), HtmlFormatter()))
             parts += [f'<div class="output">{_output(output)}</div>' for output in cell.outputs]
+            if ran and FIRST_SEED in cell.metadata.get("tags", ()) and not cell.execution_count:
+                parts.append(f'<div class="output">{note(_SKIPPED).html}</div>')
             if ran and any(output.output_type == "error" for output in cell.outputs):
                 break
     return "\n".join(parts)

@@ -16,8 +16,8 @@
 - when: {preset: laptop, env: "doom:*basic"}
   set:
     steps: 24_000
-    eval_every: 1000
-    curve_episodes: 20
+    eval_every: 2000
+    curve_episodes: 10
     updates: 5
     rollout: 5
     discount: 0.95

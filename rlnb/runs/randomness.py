@@ -18,17 +18,21 @@ def seed_all(seed: int) -> None:
 
 
 def get_state() -> dict[str, Any]:
-    return {
-        "python": random.getstate(),
-        "numpy": np.random.get_state(),
-        "torch": torch.get_rng_state(),
-        "cuda": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
-    }
+    return {"python": random.getstate(), "numpy": np.random.get_state()} | _torch_state()
 
 
 def set_state(state: dict[str, Any]) -> None:
     random.setstate(state["python"])
     np.random.set_state(state["numpy"])
+    _set_torch_state(state)
+
+
+def _torch_state() -> dict[str, Any]:
+    cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return {"torch": torch.get_rng_state(), "cuda": cuda}
+
+
+def _set_torch_state(state: dict[str, Any]) -> None:
     torch.set_rng_state(state["torch"])
     if state["cuda"]:
         torch.cuda.set_rng_state_all(state["cuda"][: torch.cuda.device_count()])
@@ -51,3 +55,18 @@ class Randomness:
     def __exit__(self, *_: object) -> None:
         self._own = get_state()
         set_state(self._outside)
+
+
+class TorchRandomness(Randomness):
+    """For code that draws from torch alone. Swapping the others takes as long as a decision."""
+
+    def __enter__(self) -> None:
+        self._outside = _torch_state()
+        if self._own is None:
+            torch.manual_seed(self._seed)
+        else:
+            _set_torch_state(self._own)
+
+    def __exit__(self, *_: object) -> None:
+        self._own = _torch_state()
+        _set_torch_state(self._outside)

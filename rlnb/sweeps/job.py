@@ -33,6 +33,7 @@ class Job:
     modules: str  # where the notebook came from, and its own imports are
     cwd: str
     checked: dict[str, Any] | None = None  # the code's `fingerprint`, and the time `at` that check
+    brief: bool = False  # another seed's report has the videos and the worked examples
 
     def finished(self) -> bool:
         folder = RunFolder(self.folder)
@@ -98,7 +99,7 @@ def _serve() -> None:
     parameters, stop = job.parameters | {"out": job.folder}, Stop(requests.__len__)
     messages = {"patience": PATIENCE, "sweep": job.checked}
     try:
-        launch(Path(job.notebook), parameters, stop, Path(job.modules), messages)
+        launch(Path(job.notebook), parameters, stop, Path(job.modules), messages, job.brief)
     except (BadInput, RunFailed) as error:
         sys.exit(" ".join(str(error).split()))
     except KeyboardInterrupt:

@@ -112,6 +112,7 @@ def run_sweep(
     index: int | None = None,
     dry_run: bool = False,
     afresh: bool = False,
+    full_reports: bool = False,
 ) -> Path:
     """Returns the sweep's folder. With `afresh`, only runs that it would make today are kept."""
     entries, folder = read_sweep(path), out or Path("outputs") / slug(path.stem)
@@ -140,6 +141,9 @@ def run_sweep(
             _job(e, run, place, copies[e.notebook], folder, began)
             for e, run, place in zip(entries, checked, places, strict=True)
         ]
+        labels = [entry.label(without=("seed",)) for entry in entries]
+        for number, job in enumerate(jobs):
+            job.brief = labels.index(labels[number]) < number and not full_reports
         if dry_run:
             for number, (entry, job) in enumerate(zip(entries, jobs, strict=True)):
                 print(f"{number:4}  {'finished' if job.finished() else 'to run':9}{entry.label()}")

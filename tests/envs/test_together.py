@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv
 
-from rlnb.envs.adapters import together
+from rlnb.envs import together
 from rlnb.envs.adapters.gym_batch import GymBatch
 from rlnb.envs.make import make_batch
 from rlnb.runs.settings import Settings

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
 from distributed import Client
@@ -215,3 +216,23 @@ def test_a_cluster_that_loses_a_worker_ends_like_one_left_alone(left_alone, tmp_
             process.wait()
     assert children and not alive(children)
     assert list(map(result_of, folders())) == left_alone
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", [[], ["--full-reports"]])
+def test_tagged_cells_are_run_for_a_first_seed_and_for_others_on_request(flag):
+    words = sweep("grid: {horizon: [2, 3], seed: [4, 5]}" if not flag else "grid: {seed: [4, 5]}")
+    notebook = nbformat.read("short.ipynb", 4)
+    notebook.cells += [
+        nbformat.v4.new_code_cell("print('costly' * 2)", metadata={"tags": ["first-seed"]}),
+        nbformat.v4.new_code_cell("print('cheap' * 2)"),
+    ]
+    nbformat.write(notebook, "short.ipynb")
+    command(*words, *flag)
+    for folder in folders():
+        report = (folder / "report.html").read_text()
+        whole = bool(flag) or RunFolder(folder).config()["seed"] == 4
+        assert ("costlycostly" in report) == whole == ("for its first seed" not in report)
+        assert "cheapcheap" in report
+    command("resume", folder)
+    assert "costlycostly" in (folder / "report.html").read_text()

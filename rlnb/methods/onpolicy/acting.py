@@ -14,10 +14,13 @@ from rlnb.envs.observations import ALIVE, Observation
 from rlnb.envs.spaces import Spec
 from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.methods.onpolicy.settings import OnPolicySettings
+from rlnb.nn.compiling.compiled import Compiled
 from rlnb.rl.minibatches import Batch
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Collector
 from rlnb.runs.clock import timed
+from rlnb.runs.ownership import is_users
+from rlnb.runs.randomness import TorchRandomness
 
 
 def one_row(network: ActorCritic, seen: Observation, first: np.ndarray) -> Batch:
@@ -31,6 +34,13 @@ def blank_memory(network: ActorCritic, envs: int, size: int) -> Tensor:
     return network.actor.head.weight.new_zeros(envs * len(network.role.agents), size)
 
 
+def choose(network: ActorCritic, row: Batch, memory: Tensor, sample: bool) -> tuple[Tensor, Tensor]:
+    """The actor's action, and its memory after it."""
+    features, memory = network.actor.body(row, memory)
+    policy = network.actor.distribution(features, row)
+    return policy.sample() if sample else policy.mode(), memory
+
+
 class RolePolicy(Policy):
     """The actors alone. An agent that none of them plays gets action 0."""
 
@@ -38,6 +48,9 @@ class RolePolicy(Policy):
         super().__init__(spec, settings)
         self.networks, self.sampled, self.envs = networks, settings.sampled, 0
         self.memories: list[Tensor] = []
+        self._choose = Compiled(choose) if settings.compile else choose
+        if not any(is_users(type(part)) for network in networks for part in network.modules()):
+            self._randomness = TorchRandomness(settings.seed)
 
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         if self.envs != len(first):
@@ -48,9 +61,9 @@ class RolePolicy(Policy):
             seen = network.role.see(obs, critic=False)
             network.role.check_masks(seen)
             row = one_row(network, seen, first)
-            features, self.memories[index] = network.actor.body(row, self.memories[index])
-            policy = network.actor.distribution(features, row)
-            drawn = policy.sample() if self.sampled else policy.mode()
+            drawn, self.memories[index] = self._choose(
+                network, row, self.memories[index], self.sampled
+            )
             network.role.place(drawn[0].cpu().numpy(), actions)
         return self.spec.for_step(actions)
 

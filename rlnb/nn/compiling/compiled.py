@@ -161,6 +161,6 @@ def _shape_of(nest: Any, tensors: list[Tensor], others: list[Any]) -> Hashable:
     if type(nest) in (list, tuple):
         return type(nest), *[_shape_of(item, tensors, others) for item in nest]
     if isinstance(nest, int | float | str):
-        return type(nest), repr(nest)
+        return type(nest).__name__, repr(nest)
     others.append(nest)  # the guards keep it alive, so no other object gets its id
     return id(nest)

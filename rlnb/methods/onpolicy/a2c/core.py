@@ -17,10 +17,10 @@ class AdvantageActorCritic(OnPolicyMethod):
     """Tensors are [T, envs]."""
 
     def learn(self, network: ActorCritic, optimiser: Any, rollout: Batch) -> Metrics:
-        """Algorithm S3, after the returns: one step on the whole rollout."""
         return self.update(network, optimiser, rollout)
 
     def update(self, network: ActorCritic, optimiser: Any, rollout: Batch) -> Metrics:
+        """Algorithm S3, after the returns: one step on the whole rollout."""
         policy, value, _ = network(rollout, rollout["memory"][0])
         loss, metrics = self.loss(policy, value, rollout)
         optimiser.step(loss)

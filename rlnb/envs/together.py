@@ -48,7 +48,7 @@ class CartPoles(GymBatch):
         super().__init__(recipe, count, seed)
         self.carts: list[Any] = [slot.env.unwrapped for slot in self.slots]
         limits = recipe.limit_of(self.slots[0].env), recipe.source.max_episode_steps
-        self.vector = CartPoleVectorEnv(count, min(filter(None, limits)))
+        self.vector: Any = CartPoleVectorEnv(count, min(filter(None, limits)))
 
     def advance(self, actions: np.ndarray) -> Step:
         vector, actions = self.vector, actions.copy()
