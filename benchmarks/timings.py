@@ -107,6 +107,55 @@ def overhead(folder: str) -> None:
         print(f"{name}: a median of {statistics.median(added):.1f} s more, video aside ({spread})")
 
 
+def per_run(folder: str) -> None:
+    """What each further seed adds to a sweep, less what it takes as a script of `rlnb.train`."""
+    for name, method, steps in (("ppo", "PPO", 8_000), ("dreamer", "Dreamer", 4_000)):
+        for flag in ([], ["--full-reports"]):
+            here, spent = tempfile.mkdtemp(dir=folder), []
+            for seeds in (1, 1, 6):  # the first is a warm-up
+                sweep = {"notebook": name, "parameters": {"steps": steps}}
+                text = json.dumps(sweep | {"grid": {"seed": list(range(seeds))}})
+                Path(here, "s.yaml").write_text(text)
+                out = Path(here, str(len(spent)))
+                whole = measure(here, "rlnb", "sweep", "s.yaml", "--out", out, *flag)
+                spent.append(whole - sum(map(_working, out.glob("runs/*"))))
+            code = f"import rlnb; rlnb.train(M := rlnb.{method}, rlnb.configure(M, steps={steps}"
+            bare = [
+                watched([sys.executable, "-c", f"{code}, out='bare{n}'))"], here)[0]
+                - _working(Path(here, f"bare{n}"))
+                for n in range(3)
+            ]
+            added = (spent[2] - spent[1]) / 5 - statistics.median(bare)
+            print(name, *flag, f"adds {added:.1f} s to a run", flush=True)
+
+
+def _working(run: Path) -> float:
+    """Seconds of training and evaluating, which are taken off since they drift."""
+    return sum(read(str(run), "summary.json")["time"].values())
+
+
+STARTING = """
+import time
+began = time.monotonic()
+import rlnb
+method = rlnb.{method}(rlnb.configure(rlnb.{method}, compile={on}))
+for _ in range({iterations}):
+    method.iterate()
+assert all(path.startswith("played") for path in method.compiled_paths().values())
+method.close()
+print(time.monotonic() - began)
+"""
+
+
+def starting(folder: str) -> None:
+    """From a new process to the end of the iteration in which the last recording is played."""
+    for method, iterations in (("PPO", 1), ("MAPPO", 1), ("A2C", 3), ("Dreamer", 4)):
+        codes = [STARTING.format(method=method, iterations=iterations, on=on) for on in (0, 1)]
+        turns = [[watched([sys.executable, "-c", c], folder)[2] for c in codes] for _ in range(5)]
+        plain, compiled = (statistics.median(map(float, s)) for s in zip(*turns, strict=True))
+        print(f"{method}: {compiled:.2f} s, and {plain:.2f} s not compiled", flush=True)
+
+
 FINDING = """
 import time, gymnasium, rlnb
 class Mine(rlnb.{method}):
@@ -156,7 +205,18 @@ def long(folder: str) -> None:
 if __name__ == "__main__":
     works = {
         work.__name__: work
-        for work in (demo, smoke, jobs, compare, greeting, overhead, finding, long)
+        for work in (
+            demo,
+            smoke,
+            jobs,
+            compare,
+            greeting,
+            overhead,
+            per_run,
+            starting,
+            finding,
+            long,
+        )
     }
     with tempfile.TemporaryDirectory() as temporary:
         works[sys.argv[1]](sys.argv[2] if sys.argv[2:] else temporary)

@@ -2,9 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 SLICE = 0.3  # seconds for which one side works while the other waits
+WARM_UP = 12  # laps, after which rlnb has recorded its update
 MARK = "figure: "  # tells them from what the libraries print
 
 # rlnb's names for the sizes. Each peer's file translates them.
@@ -28,6 +30,31 @@ WORLDS = 256
 GOAL, CHECK_EVERY, CHECK_EPISODES, REPEAT = 700, 2_000, 3, 8  # of the race on cartpole-swingup
 
 
+class Finish(NamedTuple):
+    """A whole command ends once `JUDGED` greedy episodes, played `every` steps, average `score`."""
+
+    score: int
+    every: int
+
+
+FINISH = {"CartPole-v1": Finish(475, 4096), "Pendulum-v1": Finish(-250, 4096)}
+JUDGED = 10
+
+
+def judge(task: str, act: Callable) -> bool:
+    """For a peer: whether `act`, from a batch of observations to one of actions, has finished."""
+    import gymnasium as gym
+    import numpy as np
+
+    env, total, playing = gym.make_vec(task, JUDGED), np.zeros(JUDGED), np.ones(JUDGED, bool)
+    seen = env.reset(seed=1000)[0]
+    while playing.any():
+        seen, reward, terminated, truncated, _ = env.step(act(seen))
+        total += reward * playing
+        playing &= ~(terminated | truncated)
+    return total.mean() >= FINISH[task].score
+
+
 def say(figure: float) -> None:
     print(f"\n{MARK}{figure}", flush=True)
 
@@ -35,7 +62,7 @@ def say(figure: float) -> None:
 def laps(amount: float) -> Iterator[None]:
     """Do `amount` of work for each item. After a warm-up, every line of input starts one slice
     of time, and is answered with the amount done in a second."""
-    yield from [None] * 2
+    yield from [None] * WARM_UP
     say(0)
     for _ in sys.stdin:
         began, calls = time.perf_counter(), 0

@@ -7,6 +7,8 @@ from common import (
     CHECK_EPISODES,
     CHECK_EVERY,
     DREAMER,
+    FINISH,
+    JUDGED,
     MAPPO,
     PPO,
     WORLDS,
@@ -19,15 +21,17 @@ import rlnb
 from rlnb.envs.make import make_batch
 from rlnb.methods.evaluate import evaluate
 from rlnb.runs.settings import Settings
+from rlnb.runs.stop import Stop
+from rlnb.training import opening
 
 
 def made(method, **values):
     return method(rlnb.configure(method, steps=10**9, device="cpu", **values))
 
 
-def seeded_dreamer(obs: str, precision: str, compiled: str = "false"):
+def seeded_dreamer(obs: str, precision: str, threads: str = "1"):
     sizes = DREAMER[obs] | {"hidden": DREAMER[obs]["belief"], "preset": "paper", "obs": obs}
-    method = made(rlnb.Dreamer, **sizes, precision=precision, compile=compiled, replay_rows=1000)
+    method = made(rlnb.Dreamer, **sizes, precision=precision, threads=threads, replay_rows=1000)
     method.collect()
     method.close()
     return lambda: method.update(method.replay.sample(sizes["batch"], sizes["sequence"]))
@@ -67,6 +71,30 @@ def swing_up(seed: str, limit: str) -> float:
     return race(train, score, float(limit))
 
 
+def to_score(task: str, seed: str) -> float:
+    """A real run with the `laptop` preset, stopped by its own curve. The steps it took, or 0."""
+    finish, reached = FINISH[task], []
+    curve = {"eval_every": finish.every, "curve_episodes": JUDGED}
+
+    def watch(progress, _) -> None:
+        if progress.score is not None and progress.score >= finish.score:
+            reached.append(progress.env_steps)
+
+    settings = rlnb.configure(rlnb.PPO, env=task, seed=seed, **curve)
+    opening.train(rlnb.PPO, settings, Stop(lambda: bool(reached)), watch)
+    return reached[0] if reached else 0
+
+
+def from_pixels(threads: str) -> None:
+    """Whole iterations of the `laptop` preset: drawing, acting and learning."""
+    method = made(rlnb.Dreamer, obs="pixels", threads=threads, seed_steps=1000, replay_rows=10**4)
+    while method.env_steps < method.settings.seed_steps:
+        method.iterate()
+    before = method.env_steps
+    method.iterate()
+    rate(method.iterate, method.env_steps - before)
+
+
 def steps_a_second(method, sizes: dict, **more) -> None:
     method = made(method, **sizes, **more)
     try:
@@ -95,8 +123,10 @@ serve(
         "arithmetic": arithmetic,
         "matrices": matrices,
         "swing_up": swing_up,
-        "ppo": lambda env, on="no": steps_a_second(rlnb.PPO, PPO[env], env=env, compile=on),
-        "mappo": lambda on="no": steps_a_second(rlnb.MAPPO, MAPPO, compile=on),
+        "ppo": lambda env: steps_a_second(rlnb.PPO, PPO[env], env=env),
+        "mappo": lambda: steps_a_second(rlnb.MAPPO, MAPPO),
+        "from_pixels": from_pixels,
+        "to_score": to_score,
         "a2c": lambda: steps_a_second(rlnb.A2C, A2C, updates=5, standardise_images=False),
         "simulator": simulator,
     }

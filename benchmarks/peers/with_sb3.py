@@ -5,28 +5,14 @@ import os
 import gymnasium as gym
 import numpy as np
 import stable_baselines3 as sb3
-import torch
-from common import A2C, CHECK_EPISODES, CHECK_EVERY, PPO, REPEAT, race, rate, serve
+from common import A2C, CHECK_EPISODES, CHECK_EVERY, REPEAT, race, serve
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import distributions, nn
+from zoo import steps_a_second, works
 
 distributions.Distribution.set_default_validate_args(False)  # it is faster so
-
-
-def steps_a_second(model, steps: int) -> None:
-    rate(lambda: model.learn(steps, reset_num_timesteps=False), steps)
-
-
-def ppo(name: str, compiled: str = "") -> None:
-    s = PPO[name]
-    env, steps = DummyVecEnv([lambda: gym.make(name)] * s["envs"]), s["envs"] * s["rollout"]
-    sizes = {"n_steps": s["rollout"], "batch_size": steps // s["minibatches"]}
-    model = sb3.PPO("MlpPolicy", VecNormalize(env), **sizes, n_epochs=s["epochs"], device="cpu")
-    if compiled:
-        model.policy = torch.compile(model.policy)  # as its documentation has it
-    steps_a_second(model, steps)
 
 
 class SwingUp(gym.Env):
@@ -122,4 +108,4 @@ def a2c() -> None:
         env.close()
 
 
-serve({"ppo": ppo, "swing_up": swing_up, "a2c": a2c})
+serve(works(sb3.PPO) | {"swing_up": swing_up, "a2c": a2c})

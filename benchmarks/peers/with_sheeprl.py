@@ -32,7 +32,7 @@ def launch(obs: str, precision: str, words: str) -> float:
     raise RuntimeError("sheeprl ended before it was measured")
 
 
-def dreamer(obs: str, precision: str, compiled: str = "false") -> None:
+def dreamer(obs: str, precision: str) -> None:
     s, train, stopwatch = DREAMER[obs], dreamer_v1.train, laps(1)
 
     def timed(*arguments) -> None:
@@ -49,7 +49,7 @@ def dreamer(obs: str, precision: str, compiled: str = "false") -> None:
         horizon={s["horizon"]} dense_units={s["units"]} actor.mlp_layers={s["actor_layers"]}
         critic.mlp_layers={s["critic_layers"]} learning_starts=125 per_rank_pretrain_steps=1000
         dense_act=torch.nn.{ACTIVATIONS[s["activation"]]}
-        compile.enabled={compiled} compile.mode=default compile.player=False"""
+        compile.enabled=false"""
     words = [f"algo.{word}" for word in algorithm.split()]
     words += [f"algo.world_model.{word}" for word in model.split()]
     launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))

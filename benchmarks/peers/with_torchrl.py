@@ -9,7 +9,7 @@ from torchrl.envs import VmasEnv
 torch.distributions.Distribution.set_default_validate_args(False)  # it is faster so
 
 
-def mappo(compiled: str = "") -> None:
+def mappo() -> None:
     s, steps = MAPPO, MAPPO["envs"] * MAPPO["rollout"]
     env = VmasEnv("simple_spread", num_envs=s["envs"], continuous_actions=False, max_steps=25)
     seen, logits, value = (("agents", name) for name in ("observation", "logits", "state_value"))
@@ -32,7 +32,6 @@ def mappo(compiled: str = "") -> None:
     loss.make_value_estimator(objectives.ValueEstimators.GAE, gamma=0.95, lmbda=0.9)
     adam = torch.optim.Adam(loss.parameters(), 3e-3, fused=True)
     rollouts = iter(collectors.Collector(env, actor, frames_per_batch=steps))
-    losses = torch.compile(loss) if compiled else loss
 
     def iterate() -> None:
         rollout = next(rollouts)
@@ -44,7 +43,7 @@ def mappo(compiled: str = "") -> None:
         rows = rollout.reshape(-1)
         for _ in range(s["epochs"]):
             for some in torch.randperm(steps).chunk(s["minibatches"]):
-                terms = losses(rows[some])
+                terms = loss(rows[some])
                 adam.zero_grad()
                 (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
                 torch.nn.utils.clip_grad_norm_(loss.parameters(), 0.5)

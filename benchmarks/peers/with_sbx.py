@@ -1,0 +1,7 @@
+"""SBX's side: Stable-Baselines3's PPO, in JAX."""
+
+import sbx
+from common import serve
+from zoo import works
+
+serve(works(sbx.PPO))

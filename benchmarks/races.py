@@ -1,0 +1,68 @@
+"""Rows that time the way to a stated score, for each of several seeds."""
+
+import math
+import time
+from typing import NamedTuple
+
+from peers.common import FINISH
+from sides import BEST, NAMES, Measured, Side, cells, measure
+
+PATIENCE = 600  # seconds that the first runner of a race has
+
+
+class Race(NamedTuple):
+    """Each side's `to_score` trains on the task until it reaches the task's `FINISH`."""
+
+    task: str
+    peer: str
+    peer_method: str = "PPO"
+    goal: float | None = None
+
+
+RACES = {
+    "race-cartpole": Race("CartPole-v1", "sb3"),
+    "race-cartpole-sbx": Race("CartPole-v1", "sbx"),
+    "race-pendulum": Race("Pendulum-v1", "sb3"),
+    "race-pendulum-sbx": Race("Pendulum-v1", "sbx"),
+    "race-pendulum-rltools": Race("Pendulum-v1", "rltools", "SAC"),
+}
+
+
+def whole_command(name: str, task: str, seed: int) -> Measured:
+    """Seconds from the start of the process; infinity if its steps ran out first."""
+    began = time.perf_counter()
+    with Side(name, f"to_score {task} {seed}") as side:
+        seconds = time.perf_counter() - began if (steps := side.figure()) else math.inf
+    print(f"{name} {task} {seed}: {seconds:.1f} s, {steps:,.0f} steps", flush=True)
+    return seconds, side.peak
+
+
+def to_score(race: Race, turns: int) -> list[str]:
+    for name in ("rlnb", race.peer):  # so that whatever a library caches is there
+        whole_command(name, race.task, turns)
+    pairs = [[whole_command(n, race.task, s) for n in ("rlnb", race.peer)] for s in range(turns)]
+    sides = [list(side) for side in zip(*pairs, strict=True)]
+    ratios = [0 if math.isinf(ours) else theirs / ours for (ours, _), (theirs, _) in pairs]
+    ours, theirs = (
+        "; ".join(f"{seconds:.1f}" if math.isfinite(seconds) else "never" for seconds, _ in side)
+        for side in sides
+    )
+    work = f"PPO to {FINISH[race.task].score} on {race.task}"
+    peer = f"{theirs} ({NAMES[race.peer]}'s {race.peer_method})"
+    return [work, ours, peer, *cells(ratios, race.goal, *sides)]
+
+
+def swing_up(turns: int) -> list[str]:
+    """Only the faster peer counts, so sheeprl is stopped once it has taken as long as SAC did."""
+    ours, sac, sheeprl = [], [], []
+    for seed in range(turns):
+        ours.append(measure("rlnb", f"swing_up {seed} {PATIENCE}"))
+        sac.append(measure("sb3", f"swing_up {seed} {PATIENCE}"))
+        sheeprl.append(measure("sheeprl", f"swing_up {seed} {min(sac[-1][0], PATIENCE)} {BEST}"))
+    best = list(map(min, sac, sheeprl))
+    ratios = [min(b, PATIENCE) / a for (a, _), (b, _) in zip(ours, best, strict=True)]
+    each = (
+        "; ".join(f"{seconds:.0f}" if math.isfinite(seconds) else "stopped" for seconds, _ in side)
+        for side in (ours, sac, sheeprl)
+    )
+    return ["Seconds to 700 on cartpole-swingup", *each, *cells(ratios, 2, ours, best)]
