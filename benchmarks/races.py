@@ -23,7 +23,7 @@ RACES = {
     "race-cartpole": Race("CartPole-v1", "sb3"),
     "race-cartpole-sbx": Race("CartPole-v1", "sbx"),
     "race-pendulum": Race("Pendulum-v1", "sb3"),
-    "race-pendulum-sbx": Race("Pendulum-v1", "sbx"),
+    "race-pendulum-sbx": Race("Pendulum-v1", "sbx", "SAC"),
     "race-pendulum-rltools": Race("Pendulum-v1", "rltools", "SAC"),
 }
 

@@ -39,6 +39,7 @@ class Finish(NamedTuple):
 
 FINISH = {"CartPole-v1": Finish(475, 4096), "Pendulum-v1": Finish(-250, 4096)}
 JUDGED = 10
+SAC_EVERY = 1000  # it needs far fewer steps than PPO does, so it is judged more often
 
 
 def judge(task: str, act: Callable) -> bool:

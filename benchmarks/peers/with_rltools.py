@@ -3,9 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import rltools
-from common import judge, serve
-
-EVERY = 1000  # steps. It needs far fewer than PPO does, so it is judged more often.
+from common import SAC_EVERY, judge, serve
 
 
 def to_score(task: str, seed: str) -> float:
@@ -21,7 +19,7 @@ def to_score(task: str, seed: str) -> float:
     state, ended = rltools.SAC(make, enable_evaluation=False).State(int(seed)), False
     while not ended:
         ended, steps = state.step(), steps + 1
-        if steps % EVERY == 0 and judge(task, act):
+        if steps % SAC_EVERY == 0 and judge(task, act):
             return steps
     return 0
 

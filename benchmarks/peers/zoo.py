@@ -37,12 +37,12 @@ def matched(kind, task: str) -> None:
 
 
 class Judge(BaseCallback):
-    def __init__(self, task: str):
+    def __init__(self, task: str, every: int):
         super().__init__()
-        self.task, self.finished_at = task, 0
+        self.task, self.every, self.finished_at = task, every, 0
 
     def _on_step(self) -> bool:
-        is_due = (self.num_timesteps - self.training_env.num_envs) % FINISH[self.task].every == 0
+        is_due = (self.num_timesteps - self.training_env.num_envs) % self.every == 0
         if is_due and self.n_calls > 1 and judge(self.task, self.act):
             self.finished_at = self.num_timesteps
         return not self.finished_at
@@ -54,9 +54,7 @@ class Judge(BaseCallback):
 def to_score(kind, task: str, seed: str) -> float:
     """The steps that it took, or 0."""
     envs, steps, tuned = TUNED[task]
-    env, callback = DummyVecEnv([lambda: gym.make(task)] * envs), Judge(task)
-    if kind.__module__.startswith("sbx"):  # which has no state-dependent exploration
-        tuned = {name: value for name, value in tuned.items() if "sde" not in name}
+    env, callback = DummyVecEnv([lambda: gym.make(task)] * envs), Judge(task, FINISH[task].every)
     kind("MlpPolicy", env, **tuned, seed=int(seed), device="cpu").learn(steps, callback)
     return callback.finished_at
 
