@@ -139,7 +139,7 @@ import time
 began = time.monotonic()
 import rlnb
 method = rlnb.{method}(rlnb.configure(rlnb.{method}, compile={on}))
-for _ in range({iterations}):
+while method.env_steps < {steps}:
     method.iterate()
 assert all(path.startswith("played") for path in method.compiled_paths().values())
 method.close()
@@ -149,8 +149,8 @@ print(time.monotonic() - began)
 
 def starting(folder: str) -> None:
     """From a new process to the end of the iteration in which the last recording is played."""
-    for method, iterations in (("PPO", 1), ("MAPPO", 1), ("A2C", 3), ("Dreamer", 4)):
-        codes = [STARTING.format(method=method, iterations=iterations, on=on) for on in (0, 1)]
+    for method, steps in (("PPO", 512), ("MAPPO", 6_400), ("A2C", 600), ("Dreamer", 4_000)):
+        codes = [STARTING.format(method=method, steps=steps, on=on) for on in (0, 1)]
         turns = [[watched([sys.executable, "-c", c], folder)[2] for c in codes] for _ in range(5)]
         plain, compiled = (statistics.median(map(float, s)) for s in zip(*turns, strict=True))
         print(f"{method}: {compiled:.2f} s, and {plain:.2f} s not compiled", flush=True)
