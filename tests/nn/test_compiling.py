@@ -24,6 +24,7 @@ ROLLOUTS = {"steps": 420, "epochs": 4}
 CASES = [(name, DREAMS) for name in METHODS] + [
     ("Dreamer", DREAMS | {"env": "gym:toys:Mixed-v0", "critics": 2, "overshooting": 3}),
     ("Dreamer", DREAMS | {"env": "gym:toys:Choose-v0", "warmup": 15}),
+    ("Plan2Explore", DREAMS | {"steps": 200, "adapt_steps": 60}),
     ("PPO", ROLLOUTS),
     ("PPO", ROLLOUTS | {"env": "gym:CartPole-v1", "critic_warmup": 300, "lr_decay": True}),
     ("PPO", ROLLOUTS | {"net": "gru", "huber": 1, "value_clip": 0.2, "value_norm": "popart"}),
@@ -38,6 +39,7 @@ def test_a_compiled_method_learns_the_very_same_weights(name, changes):
     plain, fast = (trained(getattr(rlnb, name), compile=on, **changes) for on in (False, True))
     assert hash_of(plain.state_dict()["weights"]) == hash_of(fast.state_dict()["weights"])
     assert not plain.compiled_paths() and set(fast.compiled_paths().values()) == {PLAYED}
+    assert all(function.recordings <= 3 for function in fast._compiled.values())
 
 
 def test_a_run_says_which_path_it_took_and_resumes_to_the_same_bits(recwarn):

@@ -27,7 +27,7 @@ class Plan2Explore(Dreamer):
         """The task's actor learns as Dreamer's does, and the explorer from disagreement."""
         start, alive = self.dream_starts(z, batch)
         metrics = self.update_actor_critic(self.agent, start, alive, self.task_reward)
-        if self.exploring:
+        if self._curious:
             metrics["loss/ensemble"] = self.fit_ensemble(z, batch)
             explored = self.update_actor_critic(self.explorer, start, alive, self.curiosity_reward)
             metrics |= {f"{name}_explorer": value for name, value in explored.items()}
@@ -58,6 +58,11 @@ class Plan2Explore(Dreamer):
         self.ensemble_optimiser.step(loss * members)
         return loss
 
+    def update(self, rows: Batch) -> Metrics:
+        # If an update read `env_steps` itself, it would be recorded anew in every iteration.
+        self._curious = self.exploring
+        return super().update(rows)
+
     @property
     def exploring(self) -> bool:
         return self.adapt_from is None or self.env_steps < self.adapt_from
@@ -66,7 +71,7 @@ class Plan2Explore(Dreamer):
         return (self.explorer if self.exploring else self.agent).act(z, sample=True)
 
     def predict_reward(self, z: Tensor) -> Tensor:
-        return self.model.reward(z.detach() if self.exploring else z)
+        return self.model.reward(z.detach() if self._curious else z)
 
     def __init__(self, settings: "Plan2Explore.Settings", spec: Spec | None = None):
         super().__init__(settings, spec)
@@ -82,6 +87,7 @@ class Plan2Explore(Dreamer):
         self.model_optimiser = self.optimiser(rest, model.reward_head, lr=s.model_lr)
         # A checkpoint restores this, so more `steps` extend the last phase.
         self.adapt_from = s.steps - s.adapt_steps if s.adapt_steps else None
+        self._curious = self.exploring
 
     class Settings(DreamingSettings):
         presets = "plan2explore"
