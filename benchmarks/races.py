@@ -48,7 +48,7 @@ def to_score(race: Race, turns: int) -> list[str]:
         for side in sides
     )
     work = f"PPO to {FINISH[race.task].score} on {race.task}"
-    peer = f"{theirs} ({NAMES[race.peer]}'s {race.peer_method})"
+    peer = f"{theirs} ({race.peer_method} of {NAMES[race.peer]})"
     return [work, ours, peer, *cells(ratios, race.goal, *sides)]
 
 
