@@ -75,8 +75,9 @@ def test_a_late_fault_has_a_traceback_into_the_users_line():
 
     method = Late(tiny(Late, **ROLLOUTS))
     method.broken = False
-    while method.compiled_paths()["update"] != PLAYED:
+    for _ in range(3):
         method.iterate()
+    assert method.compiled_paths()["update"] == PLAYED
     method.broken = True
     with pytest.raises(RuntimeError) as caught:
         method.iterate()
@@ -240,8 +241,9 @@ def test_a_result_is_not_written_over_by_the_next_call():
 def test_a_recording_that_has_gone_wrong_fails_the_run(monkeypatch):
     monkeypatch.setattr(compiling, "CHECK_EVERY", 10)
     doubled = Compiled(lambda x: x * 2, wait=1)
-    while not doubled.plays:
+    for _ in range(5):
         doubled(torch.rand(3))
+    assert doubled.plays
     next(iter(doubled.takes.values())).tape.kernels.clear()
     with pytest.raises(rlnb.RunFailed, match="compile = false"):
         for _ in range(10):
