@@ -1,6 +1,8 @@
 """A compiled function is the function: whatever it does, and whatever changes around it."""
 
 import copy
+import gc
+import time
 import traceback
 from types import SimpleNamespace
 
@@ -195,6 +197,18 @@ def test_what_a_recording_cannot_repeat_runs_as_written(what):
 
     update = agrees(make)[1]
     assert update.fault and not update.plays
+
+
+def test_what_the_garbage_collector_calls_is_not_taken_for_the_functions_doing():
+    usual = gc.get_threshold()
+    gc.callbacks.append(lambda phase, info: time.perf_counter())
+    gc.set_threshold(1, 10**6, 10**6)
+    try:
+        update = agrees(lambda: learner_class()())[1]
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*usual)
+    assert update.path() == PLAYED and gc.isenabled()
 
 
 def test_gradients_that_add_up_over_calls_still_do():

@@ -5,6 +5,7 @@ Only what is known to be harmless passes. Anything else makes the call run as it
 
 import builtins
 import enum
+import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -60,11 +61,15 @@ class Reads:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
+        collecting = gc.isenabled()
+        gc.disable()  # its callbacks and finalisers would pass for the function's own calls
         sys.setprofile(self._note)
         try:
             yield
         finally:
             sys.setprofile(None)
+            if collecting:
+                gc.enable()
 
     def _note(self, frame: FrameType, event: str, called: Any) -> None:
         module = frame.f_globals.get("__name__")
