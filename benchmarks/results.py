@@ -7,13 +7,15 @@ import sys
 from pathlib import Path
 
 from doom_tables import doom_notes
+from suite_tables import ship_curves, suite_table
 
 import rlnb
 from rlnb import views
-from rlnb.analysis.published import observed, published_scores
+from rlnb.analysis.published import changes_to_the_task, published_scores
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.tables import as_markdown
 from rlnb.cli import main
+from rlnb.sweeps.grid import read_file
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -39,6 +41,13 @@ TARGETS = {
         "CartPole-v1": (490, 100_000),
         "Pendulum-v1": (-200, 200_000),
         "HalfCheetah-v5": (1_500, 1_000_000),
+    },
+    "ppo_classic": {
+        "CartPole-v1": (490, 500_000),
+        "Acrobot-v1": (-85, 500_000),
+        "Pendulum-v1": (-200, 500_000),
+        "LunarLander-v3": (240, 500_000),
+        "MountainCarContinuous-v0": (85, 500_000),
     },
     "ppo_known": {"Taxi": (7, None), "DoorKey": (95, None), "Breakout": (10, None)},
     "self_play": {"pz:pettingzoo.classic.connect_four_v3": (95, None)},
@@ -142,10 +151,14 @@ def section(name: str, folder: Path) -> str:
     by_task = len({run.task for run in runs}) > 1
     table = as_markdown([header, *(row(name, group, by_task) for group in groups.values())])
     rlnb.compare(folder).curves().savefig(DOCS / "figures" / f"{name}.png", dpi=90)
+    if on_a_suite := read_file(HERE / f"{name}.yaml").suite:
+        table += suite_table(runs)
     known = dict.fromkeys(
-        "{0} from {1}, {3:,} at {2} steps".format(*score) + f" on {run.task}" * by_task
+        "{0} from {1}, {3:,.0f} at {2} steps".format(*score) + f" on {run.task}" * by_task
         for run in runs
-        for score in published_scores(run.summary["method"], run.task, observed(run.config))
+        if not (on_a_suite or changes_to_the_task(run.config))
+        for score in published_scores(run.summary["method"], run.config)
+        if not score[0].startswith("rlnb")
     )
     processor = runs[0].summary["hardware"]["processor"]
     commits = ", ".join(sorted({f"`{run.summary['commit']}`" for run in runs}))
@@ -185,6 +198,8 @@ if __name__ == "__main__":
         if code := main(["sweep", str(HERE / f"{name}.yaml"), *options]):
             sys.exit(code)
         rewrite(DOCS / "results.md", name, section(name, folder))
+        if read_file(HERE / f"{name}.yaml").suite:
+            ship_curves(read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go
             page = (folder / "report.html").read_text(encoding="utf-8")
             page = re.sub(r'<a href="\./runs/[^"]*">report</a>', "", page)

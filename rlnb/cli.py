@@ -127,7 +127,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["run"].add_argument(
         "-f", "--file", type=Path, action="append", default=[], help="settings as YAML or JSON"
     )
-    sub["run"].add_argument("--preset", help="smoke, laptop (the default) or paper")
+    sub["run"].add_argument("--preset", help="smoke, general, laptop (the default) or paper")
     sub["run"].add_argument("--out", help="the run folder; by default one under outputs/")
     sub["eval"].add_argument("--episodes", type=int)
     sub["eval"].add_argument("--seed", type=int)

@@ -1,38 +1,41 @@
-"""Scores that others have published on the same tasks."""
+"""Scores to set a run against: those that others have published, and rlnb's own on its suites."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
-_TASKS = ("dmc:cartpole-swingup", "dmc:walker-walk", "dmc:ball_in_cup-catch", "dmc:cheetah-run")
-# Method, observations, steps, the repository whose score files give the means, one mean per task.
-_SCORES = [
-    ("DreamerV3", "state", 50_000, "danijar/dreamerv3", (322, 289, 571, 228)),
-    ("DreamerV3", "state", 100_000, "danijar/dreamerv3", (528, 475, 730, 283)),
-    ("TD-MPC2", "state", 100_000, "nicklashansen/tdmpc2", (839, 962, 981, 519)),
-    ("Dreamer", "pixels", 105_000, "danijar/dreamer", (139, 137, 73, 128)),
-    ("Dreamer", "pixels", 505_000, "danijar/dreamer", (678, 886, 962, 630)),
-    ("PlaNet", "pixels", 1_000_000, "danijar/dreamer", (821, 951, 930, 662)),
-    ("Plan2Explore", "pixels", 500_000, "ramanans1/plan2explore", (637, 378, 833, 491)),
-]
-# The task, the steps and the mean return of one run of Stable-Baselines3's PPO, tuned for each.
-_ZOO = {
-    "CartPole-v1": (100_000, 500),
-    "Pendulum-v1": (100_000, -172),
-    "Acrobot-v1": (1_000_000, -74),
-    "HalfCheetah-v5": (1_000_000, 5819),  # measured on its version 3
-}
+import pandas as pd
+
+from rlnb.analysis.suites import DATA
+from rlnb.runs.settings import TIME_LIMIT
 
 
-def published_scores(method: str, env: str, obs: str) -> list[list[object]]:
-    """The scores of this method, and of any method that had the same observations."""
-    if env in _ZOO and obs == "state":
-        return [["PPO", obs, f"{_ZOO[env][0]:,}", _ZOO[env][1], "DLR-RM/rl-baselines3-zoo"]]
-    return [
-        [name, seen, f"{steps:,}", scores[_TASKS.index(env)], source]
-        for name, seen, steps, source, scores in _SCORES
-        if env in _TASKS and (name == method or seen == obs)
-    ]
+@functools.cache
+def baselines() -> pd.DataFrame:
+    """Points of mean curves: task, method, sees, steps, score, source. In the suite's measure."""
+    files = pd.read_csv(DATA / "ours.csv"), pd.read_csv(DATA / "published.csv")
+    return pd.concat(files, ignore_index=True).astype({"steps": int, "score": float})
+
+
+def nearest_points(points: pd.DataFrame, steps: int) -> pd.DataFrame:
+    """Of each curve, the point that is closest to `steps`."""
+    distance = (points.steps - steps).abs()
+    return points.loc[distance.groupby([points.task, points.method, points.sees]).idxmin()]
+
+
+def published_scores(method: str, config: Mapping[str, Any]) -> list[list[Any]]:
+    """On this run's task: the scores of its method, and of any that had the same observations."""
+    known = baselines()
+    comparable = (known.method == method) | (known.sees == observed(config))
+    points = nearest_points(known[(known.task == config["env"]) & comparable], config["steps"])
+    return [[p.method, p.sees, f"{p.steps:,}", p.score, p.source] for p in points.itertuples()]
 
 
 def observed(config: Mapping[str, Any]) -> str:
     return "part of the state" if config.get("hide") else config.get("obs", "state")
+
+
+def changes_to_the_task(config: Mapping[str, Any]) -> list[str]:
+    """The settings that make its scores mean something else than published ones do."""
+    changes = [name for name in ("env_args", "wrappers") if config.get(name)]
+    return changes + ["time_limit"] * (config.get("time_limit", TIME_LIMIT) != TIME_LIMIT)

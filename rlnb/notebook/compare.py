@@ -1,6 +1,7 @@
 """`rlnb.compare`: a comparison, from a notebook or a script."""
 
 import os
+from typing import Any
 
 from rlnb.notebook.cells import injected_names, sort_out
 from rlnb.notebook.channel import Channel
@@ -10,16 +11,27 @@ from rlnb.runs.folder import RunFolder
 from rlnb.views.common.comparison import Comparison
 
 
-def compare(folder: str | os.PathLike[str], vary: list[str] | None = None) -> Comparison:
+def compare(
+    folder: str | os.PathLike[str],
+    vary: list[str] | None = None,
+    references: dict[str, list[float]] | None = None,
+) -> Comparison:
     """Compare all the runs in a folder. `vary` names differences between their environments that
-    are the thing under study, such as "env_args.gravity". Any other makes another task."""
+    are the thing under study, such as "env_args.gravity". Any other makes another task.
+
+    `references` has a poor and a good score for tasks of your own, as in {"Mine-v0": [0, 200]}.
+    """
     if shell():
         injected, declared = injected_names(shell().user_ns["In"], ["runs"])
         if "runs" in declared:  # the comparison notebook, which refuses names as the others do
             sort_out(dict.fromkeys(injected), declared, ())
     if RunFolder(folder).holds_run():
         raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
-    comparison = Comparison(folder, None if str(vary) in ("None", "null") else vary)
+    comparison = Comparison(folder, _unless_none(vary), _unless_none(references))
     if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work
         channel.send("report", str(comparison.folder.absolute() / "report.html"))
     return comparison
+
+
+def _unless_none(value: Any) -> Any:
+    return None if str(value) in ("None", "null") else value

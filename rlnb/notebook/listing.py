@@ -13,12 +13,21 @@ def nearest_setting(name: str) -> str:
 
 
 def overview() -> str:
+    from rlnb.analysis.suites import suites
     from rlnb.envs.adapters import dmc
     from rlnb.envs.doom import engine
     from rlnb.envs.names import SIMULATORS
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
     lines += [f"  {name:14}{title_of(name)}" for name in notebooks()]
+    lines += [
+        "",
+        "Suites (`suite: NAME` in a sweep file; NAME-tuning and NAME-untouched are parts)",
+    ]
+    for name, suite in suites().items():
+        lines.append(f"  {name:14}{len(suite.tasks)} tasks at {suite.steps:,} steps")
+        lines.append(f"{'':16}tuning: {', '.join(suite.tuning)}")
+        lines.append(f"{'':16}untouched: {', '.join(suite.untouched)}")
     lines += [
         "",
         "Environments (`rlnb check NAME` says how one is read)",
@@ -49,7 +58,8 @@ def settings_of(notebook: str) -> str:
         (cell,) = (c for c in cells_of(notebook) if "parameters" in c["metadata"].get("tags", ()))
         return "".join(cell["source"])
     kind = method_of(notebook).Settings
-    presets = {preset: kind.resolve(preset=preset) for preset in ("laptop", "smoke", "paper")}
+    names = "laptop", "general", "smoke", "paper"
+    presets = {preset: kind.resolve(preset=preset) for preset in names}
     lines = [f"Settings of {notebook}, with their values on {presets['laptop'].env}", ""]
     for name, field in kind.model_fields.items():
         values = {preset: getattr(settings, name) for preset, settings in presets.items()}

@@ -1,16 +1,16 @@
 # A2C and its variants. Later rules win.
 
 # A greedy policy gets stuck on walls.
-- when: {env: "doom:deathmatch"}
+- when: {preset: [smoke, laptop, paper], env: "doom:deathmatch"}
   set: {sampled: true}
 
-- when: {env: "doom:cig"}
+- when: {preset: [smoke, laptop, paper], env: "doom:cig"}
   set: {sampled: true}
 
 - when: {algo: acktr}
   set: {lr: 0.25}
 
-- when: {env: "doom:basic"}
+- when: {preset: [smoke, laptop, paper], env: "doom:basic"}
   set: {source_env: "doom:simpler_basic"}
 
 - when: {preset: laptop, env: "doom:*basic"}

@@ -1,12 +1,12 @@
 # MAPPO, and the methods that build on it. Later rules win.
 
-- when: {env: "boxes:lock"}
+- when: {preset: [smoke, laptop, paper], env: "boxes:lock"}
   set: {reward_weights: [0.2, 1, 2, 0.5]}
 
-- when: {env: "boxes:blueprint"}
+- when: {preset: [smoke, laptop, paper], env: "boxes:blueprint"}
   set: {reward_weights: [3, 0.2, 1]}
 
-- when: {preset: laptop, env: "mpe:*"}
+- when: {preset: general, env: "mpe:*"}
   set:
     steps: 1_920_000
     eval_every: 192_000
@@ -16,10 +16,10 @@
     discount: 0.95
     lam: 0.9
 
-- when: {preset: laptop, env: "pz:mpe2.*"}
+- when: {preset: general, env: "pz:mpe2.*"}
   set: {envs: 32, rollout: 25, discount: 0.95, lam: 0.9, lr: 2e-3}
 
-- when: {preset: laptop, env: "battle:*"}
+- when: {preset: general, env: "battle:*"}
   set:
     steps: 3_000_000
     eval_every: 200_000
@@ -31,7 +31,7 @@
     lr: 2e-3
     lam: 0.9
 
-- when: {preset: laptop, env: "boxes:*"}
+- when: {preset: general, env: "boxes:*"}
   set:
     steps: 2_000_000
     eval_every: 200_000

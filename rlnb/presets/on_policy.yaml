@@ -1,6 +1,6 @@
 # Every on-policy method. Later rules win.
 
-- when: {env: "game:sokoban"}
+- when: {preset: [smoke, laptop, paper], env: "game:sokoban"}
   set: {eval_episodes: 500, curve_episodes: 100}
 
 - when: {env: "mpe:*"}

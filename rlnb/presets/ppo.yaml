@@ -1,6 +1,6 @@
 # PPO, and the methods that build on it. Later rules win.
 
-- when: {env: "game:sokoban"}
+- when: {preset: [smoke, laptop, paper], env: "game:sokoban"}
   set: {net: convlstm, shared_body: true, activation: relu}
 
 - when: {preset: laptop, env: CartPole-v1}
@@ -71,7 +71,7 @@
 - when: {env: &atari ["ALE/*", "*NoFrameskip-v?"], reading_rules: 2}
   set: {shared_body: true, activation: relu, layers: 1, image_side: 84}
 
-- when: {preset: [laptop, paper], env: *atari, reading_rules: 2}
+- when: {preset: [general, paper], env: *atari, reading_rules: 2}
   set:
     units: 256
     rollout: 128
@@ -85,7 +85,7 @@
       - gymnasium.wrappers:ClipReward: {min_reward: -1, max_reward: 1}
       - rlnb:LifeLoss
 
-- when: {preset: laptop, env: *atari, reading_rules: 2}
+- when: {preset: general, env: *atari, reading_rules: 2}
   set:
     steps: 1_500_000
     eval_every: 100_000

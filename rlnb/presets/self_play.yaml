@@ -1,6 +1,6 @@
 # Self-play, on top of PPO's. Later rules win.
 
-- when: {preset: [laptop, paper]}
+- when: {preset: [general, paper]}
   set:
     steps: 400_000
     envs: 128

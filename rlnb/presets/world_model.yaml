@@ -3,10 +3,10 @@
 - when: {env: "dmc:*"}
   set: {continuation_weight: 0, action_repeat: 4, curve_episodes: 2}
 
-- when: {preset: laptop, env: "dmc:*"}
+- when: {preset: general, env: "dmc:*"}
   set: {steps: 60_000, seed_steps: 5000}
 
-- when: {preset: laptop, obs: pixels}
+- when: {preset: general, obs: pixels}
   set: {belief: 128, hidden: 128}
 
 - when: {preset: laptop, env: Pendulum-v1}
@@ -41,7 +41,7 @@
     updates: 30
     noise: 0.1
 
-- when: {preset: laptop, env: "dmc:*", obs: pixels}
+- when: {preset: general, env: "dmc:*", obs: pixels}
   set: {steps: 100_000, eval_every: 10_000}
 
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: pixels}

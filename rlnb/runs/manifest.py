@@ -20,6 +20,7 @@ class Manifest:
     runs: list[dict[str, Any]]
     vary: list[str] = field(default_factory=list)
     claims: dict[str, dict[str, Any]] = field(default_factory=dict)
+    references: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

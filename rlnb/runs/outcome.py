@@ -10,6 +10,7 @@ from rlnb.runs.folder import SOLVED, RunFolder
 from rlnb.runs.progress import duration, number
 
 _COLOURS = {"finished": "#2e7d32", "failed": "#c62828"}
+_AMBER = "#ef6c00"
 
 
 def _sentences(summary: Mapping[str, Any]) -> tuple[str, str]:
@@ -44,6 +45,7 @@ def score_text(score: Mapping[str, float]) -> str:
 
 def outcome_text(folder: Path, summary: Mapping[str, Any]) -> str:
     headline, story = _sentences(summary)
+    story = " ".join([story, *summary.get("advice", [])])
     story += f" Read as {summary['read_as']}." if "read_as" in summary else ""
     return f"{headline}. {story} Folder: {folder}"
 
@@ -55,10 +57,12 @@ def outcome_html(folder: RunFolder, summary: Mapping[str, Any], config: Mapping[
     what, headline, story = map(escape, (what, *_sentences(summary)))
     if (planned := folder.planned_steps()) not in (None, config["steps"]):
         story += f" It kept a schedule for {planned:,} steps, so its settings make another run."
+    story += "".join(f"<br><b>{escape(line)}</b>" for line in summary.get("advice", []))
     if "read_as" in summary:
         story += f"<br><small>Read as {escape(summary['read_as'])}.</small>"
     story += f"<br><small>Folder: <code>{escape(str(folder.path))}</code></small>"
-    style = f"border-left:6px solid {_COLOURS.get(summary['status'], '#ef6c00')};padding:.5em 1em"
+    colour = _AMBER if summary.get("advice") else _COLOURS.get(summary["status"], _AMBER)
+    style = f"border-left:6px solid {colour};padding:.5em 1em"
     return (
         f'<div class="outcome" style="{style};background:#8881">{what}<br>'
         f'<b style="font-size:1.4em">{headline}</b><br>{story}{_time_html(summary["time"])}</div>'

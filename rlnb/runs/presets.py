@@ -18,6 +18,7 @@ class Rule(BaseModel):
     """A condition names a setting, or an entry of one as in `env_args.agents`.
 
     It wants a value, a pattern such as `dmc:*`, a list of those, or `true` for anything not empty.
+    `laptop` is built on `general`, so a rule for `general` holds for both.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -25,6 +26,8 @@ class Rule(BaseModel):
     set: dict[str, Any]
 
     def applies(self, values: Mapping[str, Any]) -> bool:
+        if values.get("preset") == "laptop" and self.applies({**values, "preset": "general"}):
+            return True
         return all(_holds(_look_up(values, name), wanted) for name, wanted in self.when.items())
 
 

@@ -112,7 +112,9 @@ class Settings(BaseModel):
     )
     reading_rules: int = setting(2, "The release whose rules read the task", ge=1, le=2)
     action_range: float = setting(10, "How far an action goes where it has no bound", gt=0)
-    preset: Literal["smoke", "laptop", "paper"] = setting("laptop", "Size of the experiment")
+    preset: Literal["smoke", "general", "laptop", "paper"] = setting(
+        "laptop", "Size of the experiment; laptop is general, tuned for the tasks that it knows"
+    )
     seed: int = setting(0, "Seed of every random generator", ge=0, lt=2**32)
     steps: int = setting(100_000, "Environment steps of the whole run", ge=1)
     minutes: float | None = setting(None, "Save and stop this invocation after so long", gt=0)

@@ -9,9 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from rlnb.analysis.suites import Suite, find_suite
 from rlnb.catalogue import find_notebook
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import read_yaml
+from rlnb.runs.settings import convert
 
 MAX_RUNS = 1_000
 
@@ -57,6 +59,8 @@ class SweepFile(_Part):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     variants: Annotated[list[Variant], Field(min_length=1)] | None = None
     vary: Any = None
+    suite: str | None = None
+    references: Any = None
 
 
 def _explain(error: Any, path: Path) -> str:
@@ -86,6 +90,9 @@ def read_file(path: Path) -> SweepFile:
 def read_sweep(path: Path) -> list[Entry]:
     sweep = read_file(path)
     variants, grid = sweep.variants or [Variant()], sweep.grid
+    suite = _suite(sweep, path)
+    if suite:
+        grid = {"env": suite.tasks} | grid
     names = [_text(variant.name) for variant in variants]
     for number, name in enumerate(names if sweep.variants else []):
         if not name or name in names[:number]:
@@ -111,5 +118,33 @@ def read_sweep(path: Path) -> list[Entry]:
             raise BadInput(f"{place}: {error}") from None
         for values in itertools.product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
-            entries.append(Entry(source, fixed | point, name, point))
+            parameters = _within(suite, fixed | point, place) if suite else fixed | point
+            entries.append(Entry(source, parameters, name, point))
     return entries
+
+
+def _suite(sweep: SweepFile, path: Path) -> Suite | None:
+    if sweep.suite is None:
+        return None
+    for given in (sweep.grid, sweep.parameters, *(v.parameters for v in sweep.variants or [])):
+        if "env" in given:
+            raise BadInput(f"{path} has both suite and env, but a suite names its tasks. Keep one.")
+    try:
+        return find_suite(sweep.suite)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _within(suite: Suite, parameters: dict[str, Any], place: str) -> dict[str, Any]:
+    """One setting for all tasks, at the suite's budget. `smoke` keeps its own few steps."""
+    usual = (
+        {} if parameters.get("preset") == "smoke" else {"preset": "general", "steps": suite.steps}
+    )
+    parameters = parameters | {k: v for k, v in usual.items() if parameters.get(k) is None}
+    steps = convert(parameters.get("steps"), int, "steps")
+    if isinstance(steps, int | float) and steps > suite.steps:
+        raise BadInput(
+            f"{place}: {suite.name} allows {suite.steps:,} steps, not {steps:,.0f}. Lower steps, "
+            "or list the tasks as env in grid."
+        )
+    return parameters

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from rlnb.analysis.grouping import check_vary
 from rlnb.analysis.reading import read_runs
+from rlnb.analysis.suites import check_references
 from rlnb.catalogue import find_notebook
 from rlnb.notebook.kernel import Execution, private_channel, read_notebook, tagged, with_parameters
 from rlnb.notebook.launch import launch, raise_fault
@@ -131,7 +132,9 @@ def run_sweep(
             own = [entry for entry in entries if entry.notebook == source]
             found[source] = iter(_check(path, source, notebook, own, folder, stop))
         checked = [next(found[entry.notebook]) for entry in entries]
-        vary = check_vary(read_file(path).vary, (r["claim"]["config"]["env_args"] for r in checked))
+        sweep, configs = read_file(path), [run["claim"]["config"] for run in checked]
+        vary = check_vary(sweep.vary, (config["env_args"] for config in configs))
+        references = check_references(sweep.references, {config["env"] for config in configs})
         places = place_runs(path, entries, checked, folder / "runs", afresh)
         _tell_notes(places)
         copies = {
@@ -149,6 +152,7 @@ def run_sweep(
                 print(f"{number:4}  {'finished' if job.finished() else 'to run':9}{entry.label()}")
             return folder
         manifest = _manifest(folder, entries, checked, places, vary)
+        manifest.references = references
         _lay_out(folder, manifest, {copies[s]: notebook for s, notebook in notebooks.items()})
         if not all(job.finished() for job in jobs):  # they are about to be out of date
             for stale in (folder / "report.html", *folder.glob("comparison.*")):

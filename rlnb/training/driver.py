@@ -21,6 +21,7 @@ from rlnb.runs.metrics import Row
 from rlnb.runs.outcome import measures_of
 from rlnb.runs.progress import CURVE, Progress
 from rlnb.runs.stop import Stop
+from rlnb.training.advice import advice
 from rlnb.training.heartbeat import Heartbeat
 from rlnb.training.identity import Identity
 from rlnb.training.members import Members, TrainMember
@@ -280,6 +281,10 @@ class Driver:
             "random_return": chance,
             "read_as": one_line(self.method.spec),
         }
+        if status == "finished" and final and chance is not None and reason != SOLVED:
+            scores["advice"] = advice(
+                self.settings, self.method.spec, self.rows, final["eval"], chance
+            )
         write_json(
             self.folder.summary_file,
             about | outcome | scores | self.made_with | self.identity.for_summary(),

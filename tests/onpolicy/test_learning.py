@@ -212,6 +212,7 @@ CHANGES = {
     "channels": (3, BOARD),
     "board_layers": (1, BOARD),
     "start_std": (0.1, {"env": "Pendulum-v1"}),
+    "noise_correlation": (0.5, {"env": "Pendulum-v1"}),
     "reward_weights": ([1, 0, 0, 0], {"env": "game:stag_hunt"}),
     "clip_range": (1e-5, {}),
     "clip_decay": (True, {"clip_range": 1e-3}),
@@ -237,3 +238,17 @@ def test_the_setting_changes_the_weights(name):
     value, needed = CHANGES.get(name, (other, {}))
     assert field.description
     assert learned(**needed | {name: value}) != baseline(**needed)
+
+
+@pytest.mark.parametrize("rho", [0, 0.8])
+def test_correlated_noise_keeps_the_policys_spread(rho):
+    method = rlnb.PPO(rlnb.configure(rlnb.PPO, env="Pendulum-v1", envs=32, noise_correlation=rho))
+    (rollout,), *_ = method.collector.rollouts(method.env, 300)
+    policy = method.networks[0](rollout, rollout["memory"][0])[0]
+    noise = ((rollout["action"] - policy.mean) / policy.std).detach()
+    assert noise.std().item() == pytest.approx(1, abs=0.05)
+    assert (noise[1:] * noise[:-1]).mean().item() == pytest.approx(rho, abs=0.08)
+
+
+def test_correlated_noise_resumes_bit_for_bit(recwarn):
+    resumes_bit_for_bit(rlnb.PPO, recwarn, env="Pendulum-v1", noise_correlation=0.8)

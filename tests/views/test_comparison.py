@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rlnb
+from rlnb.analysis.suites import suites
 from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.manifest import Manifest, write_manifest
@@ -95,15 +96,80 @@ def test_variants_are_what_the_user_varied_and_not_what_a_preset_did():
     assert rlnb.load_runs("runs", metrics=True).value.tolist() == [0, 1] * 4
 
 
-def test_tasks_are_pooled_between_random_and_the_best_run():
-    store(600, 0, chance=200, lr=1), store(1000, 0, chance=200, lr=2)
-    store(-100, 0, env="B", chance=-900, lr=1), store(-700, 0, env="B", chance=-900, lr=2)
-    rlnb.compare("runs").save()
+def pooled(**options):
+    rlnb.compare("runs", **options).save()
     with open("runs/comparison.csv") as file:
-        pooled = [
-            float(row["mean"]) for row in csv.DictReader(file) if row["task"].startswith("all")
-        ]
-    assert pooled == [(0.5 + 1) / 2, (1 + 0.25) / 2]
+        return [float(row["mean"]) for row in csv.DictReader(file) if row["task"].startswith("all")]
+
+
+@pytest.mark.parametrize(
+    "a, b, options, expected",
+    [
+        ("dmc:cheetah-run", "Acrobot-v1", {}, (0.6 + 400 / 426.5) / 2),
+        ("A", "B", {"references": {"A": [0, 2000], "B": [-200, 0]}}, (0.3 + 0.5) / 2),
+        ("A", "B", {"references": "{A: [0, 2e3], B: [-200, 0]}"}, (0.3 + 0.5) / 2),
+        ("A", "B", {}, (2 + 8 / 9) / 2),
+    ],
+)
+def test_no_other_variant_changes_a_score_over_all_tasks(a, b, options, expected):
+    store(600, 0, env=a, chance=200, lr=1), store(-100, 0, env=b, chance=-900, lr=1)
+    assert pooled(**options) == pytest.approx([expected])
+    store(1000, 0, env=a, chance=100, lr=2), store(-5, 0, env=b, chance=-950, lr=2)
+    assert pooled(**options)[0] == pytest.approx(expected)
+    cautions = rlnb.compare("runs", **options)._repr_html_()
+    assert ("No fixed reference for A, B" in cautions) == (a == "A" and not options)
+
+
+@pytest.mark.parametrize(
+    "references, message",
+    [
+        ({"a": [0, 1]}, "no run is on it"),
+        ({"A": [3, 3]}, "lower first"),
+        ({"A": [0, float("inf")]}, "poor and good"),
+        ([0, 1], "poor and good"),
+    ],
+)
+def test_bad_references_are_refused(references, message):
+    store(1, 0)
+    with pytest.raises(rlnb.BadInput, match=message):
+        rlnb.compare("runs", references=references)
+
+
+def cells(comparison):
+    header, *rows = (line.split("  ") for line in comparison.beside_published().text.splitlines())
+    return {row[0]: dict(zip(header[1:], row[1:], strict=False)) for row in rows}
+
+
+def test_a_suite_has_its_means_beside_the_published_ones():
+    suite = suites()["dmc20"]
+    for env in suite.tasks:
+        store(800 if env in suite.tuning else 300, 0, env=env, steps=100_000)
+    comparison = rlnb.compare("runs")
+    found = cells(comparison)
+    papers = {"SAC": "371", "DreamerV3": "470", "TD-MPC2": "597", "SimbaV2": "625", "BRO": "753"}
+    assert (papers | {"Dreamer": "500"}).items() <= found["dmc20"].items()
+    assert (found["Tuning tasks"]["Dreamer"], found["Untouched tasks"]["Dreamer"]) == ("800", "300")
+    assert "TD-MPC2: nicklashansen/tdmpc2" in comparison.beside_published().text
+    lines = {line.get_label().strip(): line for line in comparison.aggregate().axes[0].lines}
+    assert lines["Dreamer"].get_xydata().tolist() == [[50_000, 0], [100_000, pytest.approx(500)]]
+    assert lines["BRO"].get_xydata().tolist() == [[100_000, pytest.approx(753.2, abs=0.1)]]
+
+
+@pytest.mark.parametrize(
+    "changes, expected",
+    [
+        ({}, {"TD-MPC2": "519"}),
+        ({"steps": 60_000}, {"TD-MPC2": "519 (at 100,000)"}),
+        ({"obs": "pixels"}, {"TD-MPC2": None, "Dreamer (pixels)": "128 (at 105,000)"}),
+        ({"time_limit": 100}, {"TD-MPC2": None}),
+        ({"env_args": {"gravity": 1}}, {"TD-MPC2": None}),
+        ({"hide": [0]}, {"TD-MPC2": None}),
+    ],
+)
+def test_a_published_score_is_shown_only_for_the_task_that_it_was_measured_on(changes, expected):
+    store(1, 0, **{"env": "dmc:cheetah-run", "steps": 100_000} | changes)
+    row = cells(rlnb.compare("runs"))["dmc:cheetah-run"]
+    assert {name: row.get(name) for name in expected} == expected
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Playing: the policy that users get, and the rollouts that methods learn from."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -15,6 +16,7 @@ from rlnb.envs.spaces import Spec
 from rlnb.methods.onpolicy.networks import ActorCritic
 from rlnb.methods.onpolicy.settings import OnPolicySettings
 from rlnb.nn.compiling.compiled import Compiled
+from rlnb.rl.distributions import Gaussian
 from rlnb.rl.minibatches import Batch
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Collector
@@ -75,7 +77,10 @@ def decide(network: ActorCritic, row: Batch, memory: Tensor) -> tuple[Batch, Ten
         policy = network.actor.distribution(network.actor.body(row, memory)[0], row)
     else:
         policy, kept["value"], memory = network(row, memory)
-    action = policy.sample()
+    if "noise" in row and isinstance(policy, Gaussian):
+        action = policy.mean + policy.std * row["noise"]
+    else:
+        action = policy.sample()
     return kept | {"action": action, "log_prob": policy.log_prob(action)}, memory
 
 
@@ -83,10 +88,15 @@ class RolloutCollector(Collector):
     """Plays with the actors, and keeps all that their learning needs."""
 
     def __init__(
-        self, networks: Sequence[ActorCritic], envs: int, decide: Callable[..., Any] = decide
+        self,
+        networks: Sequence[ActorCritic],
+        envs: int,
+        decide: Callable[..., Any] = decide,
+        noise_correlation: float = 0,
     ):
         super().__init__()
-        self.networks, self._decide = networks, decide
+        self.networks, self._decide, self.noise_correlation = networks, decide, noise_correlation
+        self.noises: dict[str, Tensor] = {}  # each network's last, by its number
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
 
     @torch.no_grad()
@@ -123,9 +133,23 @@ class RolloutCollector(Collector):
         seen = network.role.see(obs)
         network.role.check_masks(seen)
         row = one_row(network, seen, self.first)
-        decided, self.memories[index] = self._decide(network, row, memory)
+        decided, self.memories[index] = self._decide(network, row | self._noise(index), memory)
         network.role.place(decided["action"].cpu().numpy()[0], actions)
         return row | decided
+
+    def _noise(self, index: int) -> Batch:
+        """Standard normal noise [1, streams, width] that resembles the last decision's.
+
+        Fresh noise at every step cancels itself, so it seldom carries a heavy body far.
+        """
+        role, memory, rho = self.networks[index].role, self.memories[index], self.noise_correlation
+        if role.classes or not rho:
+            return {}
+        noise = torch.randn(1, len(memory), role.width, device=memory.device)
+        if (last := self.noises.get(str(index))) is not None:
+            noise = rho * last.to(noise.device) + math.sqrt(1 - rho**2) * noise
+        self.noises[str(index)] = noise
+        return {"noise": noise}
 
     def _final_value(self, index: int, step: Step, cut: np.ndarray) -> Tensor:
         """[1, streams]: the value of what the actions led to, in the environments `cut`."""
@@ -138,12 +162,13 @@ class RolloutCollector(Collector):
         return value
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"memories": self.memories}
+        return super().state_dict() | {"memories": self.memories, "noises": self.noises}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         for memory, stored in zip(self.memories, state["memories"], strict=True):
             memory.copy_(stored)
+        self.noises = state.get("noises", {})
 
 
 def _rollout(

@@ -144,7 +144,9 @@ class OnPolicyMethod(Method):
             raise
         self._names, self._networks = list(networks), list(networks.values())
         self.networks = nn.ModuleList(self._networks).to(self.device)
-        self.collector = RolloutCollector(self._networks, settings.envs, self.compiled(decide))
+        self.collector = RolloutCollector(
+            self._networks, settings.envs, self.compiled(decide), settings.noise_correlation
+        )
         for index, network in enumerate(self._networks):  # as attributes, they are checkpointed
             setattr(self, f"optimiser_{index}", self.make_optimiser(network))
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False

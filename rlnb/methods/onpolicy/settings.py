@@ -35,6 +35,9 @@ class OnPolicySettings(Settings):
     start_std: float = setting(
         0.6, "The first spread of continuous actions in [-1, 1]", gt=0, le=20
     )
+    noise_correlation: float = setting(
+        0, "Between the noise of one continuous action and the next, in training", ge=0, lt=1
+    )
     normalise: bool = setting(True, "Standardise observations by their running mean and spread")
     value_norm: Literal["plain", "popart", "none"] = setting(
         "plain", "The critic fits standardised returns; popart also keeps its values as they were"

@@ -3,8 +3,10 @@
 import itertools
 import os
 from collections import Counter
+from functools import cached_property
 from html import escape
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 from urllib.parse import quote
 
@@ -13,10 +15,14 @@ import numpy as np
 from rlnb.analysis import statistics
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.record import Record
+from rlnb.analysis.standings import baselines_for, normalised, scale_of
+from rlnb.analysis.suites import RETURN, check_references, reference_of, suite_of
 from rlnb.analysis.tables import as_csv, as_latex, as_markdown
 from rlnb.runs.files import write_atomically
+from rlnb.runs.manifest import read_manifest
 from rlnb.views.common.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.common.curves import curves
+from rlnb.views.common.standings import Standings
 
 ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
 MOST_PAIRS = 28
@@ -39,7 +45,9 @@ def _with_interval(estimate: float, low: float, high: float) -> str:
 class Comparison:
     """The runs of a folder, grouped by variant and task. Only finished runs have a score."""
 
-    def __init__(self, folder: str | os.PathLike[str], vary: list[str] | None = None):
+    def __init__(
+        self, folder: str | os.PathLike[str], vary: list[str] | None = None, references: Any = None
+    ):
         self.folder = Path(folder).expanduser()
         self._records = read_runs(folder, vary)
         self._groups: dict[str, dict[str, list[Record]]] = {}
@@ -50,17 +58,39 @@ class Comparison:
                 )
         self._finished = [record for record in self._records if record.status == "finished"]
         self._tasks = list(dict.fromkeys(record.task for record in self._finished))
-        self._ranges = {task: self._range(task) for task in self._tasks}
+        manifest, envs = read_manifest(self.folder), {record.env for record in self._records}
+        self._references = manifest.references if manifest else {}
+        self._references |= check_references(references, envs)
 
-    def _range(self, task: str) -> tuple[float, float]:
-        runs = [record for record in self._finished if record.task == task]
-        chance = float(np.mean([record.summary["random_return"] for record in runs]))
-        return chance, max(abs(record.score - chance) for record in runs) or 1.0
+    def _scores(self, variant: str, tasks: list[str], pooled: bool = False) -> list[np.ndarray]:
+        """Each task's runs: their returns, or if `pooled` their normalised scores."""
+        return [
+            np.array([normalised(run, self._references) if pooled else run.score for run in runs])
+            for runs in (self._groups[variant][task] for task in tasks)
+        ]
 
-    def _scores(self, variant: str, tasks: list[str], normalised: bool = False) -> list[np.ndarray]:
-        raw = [np.array([run.score for run in self._groups[variant][task]]) for task in tasks]
-        ranges = [self._ranges[task] if normalised else (0, 1) for task in tasks]
-        return [(scores - zero) / unit for scores, (zero, unit) in zip(raw, ranges, strict=True)]
+    @cached_property
+    def _standings(self) -> Standings | None:
+        suite = suite_of({record.env for record in self._finished})
+        if (
+            suite
+            and self._finished
+            and all(suite.measure in r.summary["eval"] for r in self._finished)
+        ):
+            return Standings(self._groups, suite)
+        return None
+
+    def beside_published(self) -> Html:
+        """Each task's mean score and the suite's figure, beside others' and their sources."""
+        if self._standings:
+            return self._standings.table()
+        return note("Published scores are shown where all tasks are of one suite in `rlnb list`.")
+
+    def aggregate(self) -> Plot | Html:
+        """The mean normalised score over a suite's tasks, through training."""
+        if self._standings and len(self._tasks) > 1:
+            return self._standings.plot()
+        return note("An aggregate curve takes several tasks of one suite.")
 
     def _steps(self, variants: list[str], task: str) -> list[int]:
         """The run lengths that were asked for. A run may pass its own by part of an action."""
@@ -172,6 +202,15 @@ class Comparison:
             cautions.append(
                 f"Not on every task, so without a score over all: {'; '.join(partial)}."
             )
+        envs = dict.fromkeys(record.env for record in self._finished)
+        unknown = [env for env in envs if not reference_of(env, self._references)]
+        if unknown and len(self._tasks) > 1:
+            cautions.append(
+                f"No fixed reference for {', '.join(unknown)}: the score over all tasks counts a "
+                "gain there in multiples of what random actions score, so one task may outweigh "
+                "the rest. Give its poor and good score, as in "
+                f"references = {{{unknown[0]!r}: [0, 200]}}."
+            )
         return cautions
 
     def _repr_html_(self) -> str:
@@ -196,8 +235,13 @@ class Comparison:
 
     def curves(self, against: str = "steps") -> Plot:
         """A panel for each task, against `steps` or `time`. Unfinished runs are dotted."""
-        chances = {task: chance for task, (chance, _) in self._ranges.items()}
-        return curves(self._records, chances, against)
+        chances = {
+            task: fmean(r.summary["random_return"] for r in self._finished if r.task == task)
+            for task in self._tasks
+        }
+        in_returns = [r for r in self._finished if scale_of(r, {}).measure == RETURN]
+        baselines = baselines_for(in_returns) if against == "steps" else []
+        return curves(self._records, chances, against, baselines)
 
     def runs(self) -> Html:
         """Every run, finished or not. Links work from a page in the compared folder."""

@@ -1,5 +1,6 @@
 """The learning curves of many runs: each seed, their mean, and its band."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,35 +9,51 @@ from matplotlib.patches import Polygon
 
 from rlnb.analysis import statistics
 from rlnb.analysis.record import Record
+from rlnb.analysis.standings import Contender
 from rlnb.views.common.canvas import GREY, Plot, line_style, panels, plain, steps_axis
 
 FEWEST_FOR_A_BAND = 3  # with two seeds, it would fill the panel
 
 
-def curves(records: list[Record], chances: dict[str, float], against: str) -> Plot:
+def baseline_style(index: int) -> dict[str, Any]:
+    """Grey, so that colours are left to the runs. A long curve has few markers."""
+    marker = {"marker": "sD^vP*Xo"[index % 8], "markersize": 5, "markevery": 0.15}
+    return marker | {"color": "#444444", "markerfacecolor": "white", "linewidth": 0.8}
+
+
+def curves(
+    records: list[Record], chances: dict[str, float], against: str, baselines: Sequence[Contender]
+) -> Plot:
     """`chances` has the score of random actions on each task."""
     drawn = [record for record in records if record.curve]
     tasks, variants = (
         list(dict.fromkeys(getattr(r, key) for r in drawn)) for key in ("task", "variant")
     )
     styles = {variant: line_style(index) for index, variant in enumerate(variants)}
-    legend_rows = (len(variants) + 1) // 2
-    plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), 2, 3.1)
-    plot.set_figheight(plot.get_figheight() + 0.22 * legend_rows)
+    columns, height = (2, 3.1) if len(tasks) <= 8 else (3, 2.2)
+    plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), columns, height)
+    beside: dict[str, dict[str, Any]] = {}
     for ax, task in zip(axes, tasks, strict=False):
         for variant, style in styles.items():
             runs = [r for r in drawn if (r.task, r.variant) == (task, variant)]
             _draw_variant(ax, runs, against, style)
+        last = max(r.config["steps"] for r in drawn if r.task == task)
+        for index, baseline in enumerate(baselines):
+            steps, scores = baseline.curves.get(task, np.empty((2, 0)))
+            if (shown := steps <= 1.1 * last).any():
+                beside[baseline.name] = baseline_style(index)
+                ax.plot(steps[shown], scores[shown], **beside[baseline.name])
         if task in chances:
             ax.axhline(chances[task], color=GREY, linestyle="--", linewidth=1)
-        ax.set_title(plain(task), fontsize=11)
+        ax.set_title(plain(task), fontsize=11 if columns == 2 else 9)
         ax.set(xlabel="minutes of training", ylabel="return", xlim=(0, None))
         if against == "steps":
             steps_axis(ax)
-    handles = [Line2D([], [], **style) for style in styles.values()]
+    handles = [Line2D([], [], **style) for style in (*styles.values(), *beside.values())]
     handles.append(Line2D([], [], color=GREY, linestyle="--", linewidth=1))
     # The space is there since a leading _ would hide a label.
-    labels = [f" {plain(v[:60])}" for v in (*variants, "random actions")]
+    labels = [f" {plain(v[:60])}" for v in (*variants, *beside, "random actions")]
+    plot.set_figheight(plot.get_figheight() + 0.22 * (len(labels) // 2))
     plot.legend(handles, labels, frameon=False, loc="outside lower center", ncols=2, fontsize=9)
     return plot
 

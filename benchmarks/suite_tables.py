@@ -1,0 +1,41 @@
+"""What the sweep of a suite adds: its figure in the docs, and its curves in the package."""
+
+import numpy as np
+import pandas as pd
+
+from rlnb.analysis.published import observed
+from rlnb.analysis.suites import DATA, suite_of
+from rlnb.analysis.tables import as_markdown
+from rlnb.views.common.standings import Standings
+
+POINTS = 20  # of each curve
+
+
+def standings(runs: list) -> Standings:
+    tasks = {run.task: [seed for seed in runs if seed.task == run.task] for run in runs}
+    found = Standings({runs[0].summary["method"]: tasks}, suite_of(tasks))
+    found.baselines = [b for b in found.baselines if not b.name.startswith("rlnb")]
+    return found
+
+
+def suite_table(runs: list) -> str:
+    found = standings(runs)
+    return f"\n{as_markdown(found.rows())}\n{found.legend()}\n"
+
+
+def ship_curves(runs: list) -> None:
+    """Replace this method's mean curves on these tasks."""
+    (ours,), first = standings(runs).variants, runs[0]
+    seeds = len({run.seed for run in runs})
+    about = {"method": f"rlnb {ours.name}", "sees": observed(first.config)}
+    source = f"the general preset, {seeds} seed{'s' * (seeds > 1)}"
+    rows = []
+    for task, curve in ours.curves.items():
+        steps = np.arange(1, POINTS + 1) * ours.steps[task] // POINTS
+        steps = steps[steps >= 0.95 * curve[0, 0]]
+        scores = [*np.interp(steps[:-1], *curve), ours.scores[task]]
+        for step, score in zip(steps, scores, strict=True):
+            rows.append({"task": task, **about, "steps": step, "score": score, "source": source})
+    old = pd.read_csv(DATA / "ours.csv").to_dict("records")
+    kept = [row for row in old if row["task"] not in ours.curves or about.items() - row.items()]
+    pd.DataFrame(kept + rows).to_csv(DATA / "ours.csv", index=False, float_format="%.4g")

@@ -1,0 +1,86 @@
+"""Variants and baselines on the same tasks: their scores, and their aggregate through training."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rlnb.analysis.published import baselines, changes_to_the_task, nearest_points, observed
+from rlnb.analysis.record import Record
+from rlnb.analysis.suites import RETURN, Reference, References, reference_of
+from rlnb.runs.folder import RunFolder
+
+Curve = np.ndarray  # steps and scores, [2, points]
+
+
+def scale_of(run: Record, own: References) -> Reference:
+    """Nothing but the run itself decides it, so other runs cannot change its normalised score."""
+    reference = reference_of(run.env, own)
+    if reference and reference.measure in run.summary["eval"]:
+        return reference
+    chance = run.summary["random_return"]
+    return Reference(chance, chance + max(abs(chance), 1))
+
+
+def normalised(run: Record, own: References) -> float:
+    scale = scale_of(run, own)
+    return scale.normalise(run.summary["eval"][scale.measure])
+
+
+@dataclass
+class Contender:
+    """A variant or a baseline. Each dict is by task, and its scores are means over seeds."""
+
+    name: str
+    source: str = ""  # only a baseline has one
+    scores: dict[str, float] = field(default_factory=dict)
+    steps: dict[str, int] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+
+
+def of_variant(name: str, tasks: dict[str, list[Record]], measure: str) -> Contender:
+    variant = Contender(name)
+    for task, runs in tasks.items():
+        variant.scores[task] = float(np.mean([run.summary["eval"][measure] for run in runs]))
+        variant.steps[task] = runs[0].config["steps"]
+        variant.curves[task] = mean_curve([_curve(run, measure) for run in runs])
+    return variant
+
+
+def _curve(run: Record, measure: str) -> Curve:
+    rows = RunFolder(run.path).read_metrics(
+        "eval/return" if measure == RETURN else f"eval/{measure}"
+    )
+    return np.array([(steps, value) for steps, _, _, value in rows]).reshape(-1, 2).T
+
+
+def baselines_for(runs: list[Record]) -> list[Contender]:
+    """Those that saw what these runs saw, on the tasks that they left as they are."""
+    found: dict[str, Contender] = {}
+    known = baselines()
+    as_published = [
+        run
+        for run in runs
+        if not changes_to_the_task(run.config) and "environment" not in run.summary["code"]
+    ]
+    longest = sorted(as_published, key=lambda run: run.config["steps"])
+    for run in {(run.task, observed(run.config)): run for run in longest}.values():
+        points = known[(known.task == run.env) & (known.sees == observed(run.config))]
+        for near in nearest_points(points, run.config["steps"]).itertuples():
+            name = near.method + f" ({near.sees})" * (near.sees != "state")
+            baseline = found.setdefault(name, Contender(name, near.source))
+            if near.source not in baseline.source:
+                baseline.source += f"; {near.source}"
+            baseline.scores[run.task], baseline.steps[run.task] = near.score, near.steps
+            curve = points[points.method == near.method].sort_values("steps")
+            baseline.curves[run.task] = curve[["steps", "score"]].to_numpy().T
+    return list(found.values())
+
+
+def mean_curve(curves: list[Curve]) -> Curve:
+    """Over the steps that all of them span."""
+    if not all(curve.size for curve in curves):
+        return np.empty((2, 0))
+    start, end = max(curve[0, 0] for curve in curves), min(curve[0, -1] for curve in curves)
+    steps = np.unique(np.concatenate([curve[0] for curve in curves]))
+    steps = steps[(steps >= start) & (steps <= end)]
+    return np.array([steps, np.mean([np.interp(steps, *curve) for curve in curves], 0)])
