@@ -1,5 +1,8 @@
 # MAPPO, and the methods that build on it. Later rules win.
 
+# PPO's correlated noise has not been measured on teams.
+- set: {noise_correlation: 0}
+
 - when: {preset: [smoke, laptop, paper], env: "boxes:lock"}
   set: {reward_weights: [0.2, 1, 2, 0.5]}
 

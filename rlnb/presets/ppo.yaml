@@ -1,5 +1,9 @@
 # PPO, and the methods that build on it. Later rules win.
 
+# Without it, a task that charges for every push is learned as standing still.
+- when: {preset: general}
+  set: {noise_correlation: 0.85}
+
 - when: {preset: [smoke, laptop, paper], env: "game:sokoban"}
   set: {net: convlstm, shared_body: true, activation: relu}
 
@@ -14,7 +18,7 @@
     entropy: 0
 
 - when: {preset: laptop, env: Pendulum-v1}
-  set: {steps: 120_000, eval_every: 12_000, discount: 0.95, entropy: 0}
+  set: {steps: 120_000, eval_every: 12_000, discount: 0.95, entropy: 0, noise_correlation: 0}
 
 - when: {preset: laptop, env: "HalfCheetah-*"}
   set:
@@ -26,6 +30,7 @@
     discount: 0.98
     lam: 0.9
     entropy: 0
+    noise_correlation: 0
 
 - when: {preset: laptop, env: "game:sokoban"}
   set:

@@ -213,6 +213,7 @@ CHANGES = {
     "board_layers": (1, BOARD),
     "start_std": (0.1, {"env": "Pendulum-v1"}),
     "noise_correlation": (0.5, {"env": "Pendulum-v1"}),
+    "correlated_steps": (50, {"env": "Pendulum-v1", "noise_correlation": 0.5}),
     "reward_weights": ([1, 0, 0, 0], {"env": "game:stag_hunt"}),
     "clip_range": (1e-5, {}),
     "clip_decay": (True, {"clip_range": 1e-3}),
@@ -241,14 +242,30 @@ def test_the_setting_changes_the_weights(name):
 
 
 @pytest.mark.parametrize("rho", [0, 0.8])
-def test_correlated_noise_keeps_the_policys_spread(rho):
-    method = rlnb.PPO(rlnb.configure(rlnb.PPO, env="Pendulum-v1", envs=32, noise_correlation=rho))
-    (rollout,), *_ = method.collector.rollouts(method.env, 300)
+def test_noise_lasts_along_one_axis_of_each_environment(rho):
+    method = rlnb.PPO(rlnb.configure(rlnb.PPO, env="Reacher-v5", noise_correlation=rho))
+    method.collector.noise_correlation = method.noise_correlation()
+    (rollout,), *_ = method.collector.rollouts(method.env, 500)
     policy = method.networks[0](rollout, rollout["memory"][0])[0]
     noise = ((rollout["action"] - policy.mean) / policy.std).detach()
-    assert noise.std().item() == pytest.approx(1, abs=0.05)
-    assert (noise[1:] * noise[:-1]).mean().item() == pytest.approx(rho, abs=0.08)
+    for noises, expected in (
+        (noise[:, ::2, 0], rho),
+        (noise[:, ::2, 1], 0),
+        (noise[:, 1::2, 1], rho),
+    ):
+        variance = noises.var().item()
+        assert variance == pytest.approx(1 / (1 - expected**2), rel=0.15)
+        assert (noises[1:] * noises[:-1]).mean() / variance == pytest.approx(expected, abs=0.06)
+    method.env_steps = method.settings.correlated_steps
+    assert method.noise_correlation() == 0
 
 
 def test_correlated_noise_resumes_bit_for_bit(recwarn):
     resumes_bit_for_bit(rlnb.PPO, recwarn, env="Pendulum-v1", noise_correlation=0.8)
+
+
+@pytest.mark.slow
+def test_the_general_preset_drives_up_the_mountain():
+    task = {"env": "MountainCarContinuous-v0", "preset": "general", "steps": 60_000}
+    run = rlnb.train(rlnb.PPO, rlnb.configure(rlnb.PPO, **task, eval_episodes=5, curve_episodes=1))
+    assert run.summary["eval"]["return_mean"] > 80

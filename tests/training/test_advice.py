@@ -40,7 +40,7 @@ def test_a_climbing_curve_asks_for_steps():
 
 def test_a_gain_within_the_scores_own_error_is_none():
     assert "no better than random play. Try entropy = 0.02" in said(PLATEAU, spread=600)
-    assert "noise_correlation = 0.9" in said(FLAT, spec=TORQUES)
+    assert "noise_correlation = 0.85" in said(FLAT, spec=TORQUES, method=rlnb.MAPPO)
     assert "Try noise = " in said(FLAT, method=rlnb.Dreamer)
 
 

@@ -1,6 +1,5 @@
 """Playing: the policy that users get, and the rollouts that methods learn from."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlnb.envs.base import BatchedEnv, Episode, Step
@@ -88,14 +88,10 @@ class RolloutCollector(Collector):
     """Plays with the actors, and keeps all that their learning needs."""
 
     def __init__(
-        self,
-        networks: Sequence[ActorCritic],
-        envs: int,
-        decide: Callable[..., Any] = decide,
-        noise_correlation: float = 0,
+        self, networks: Sequence[ActorCritic], envs: int, decide: Callable[..., Any] = decide
     ):
         super().__init__()
-        self.networks, self._decide, self.noise_correlation = networks, decide, noise_correlation
+        self.networks, self._decide, self.noise_correlation = networks, decide, 0.0
         self.noises: dict[str, Tensor] = {}  # each network's last, by its number
         self.memories = [blank_memory(n, envs, sum(n.memory_sizes)) for n in networks]
 
@@ -138,16 +134,18 @@ class RolloutCollector(Collector):
         return row | decided
 
     def _noise(self, index: int) -> Batch:
-        """Standard normal noise [1, streams, width] that resembles the last decision's.
+        """Standard normal noise [1, streams, width], plus a share of the last decision's.
 
-        Fresh noise at every step cancels itself, so it seldom carries a heavy body far.
+        Fresh noise at every step cancels itself, so it seldom carries a heavy body far. Each stream
+        keeps pushing along one axis only: along all at once, a body with many joints falls over.
         """
         role, memory, rho = self.networks[index].role, self.memories[index], self.noise_correlation
         if role.classes or not rho:
             return {}
         noise = torch.randn(1, len(memory), role.width, device=memory.device)
         if (last := self.noises.get(str(index))) is not None:
-            noise = rho * last.to(noise.device) + math.sqrt(1 - rho**2) * noise
+            axis = torch.arange(len(memory), device=memory.device) % role.width
+            noise += rho * F.one_hot(axis, role.width) * last.to(noise.device)
         self.noises[str(index)] = noise
         return {"noise": noise}
 

@@ -49,6 +49,7 @@ class OnPolicyMethod(Method):
         found: dict[str, list[Tensor]] = defaultdict(list)
         for _ in range(rounds):
             lr, self.actor_frozen = self.learning_rate(), self.env_steps < self.actor_from
+            self.collector.noise_correlation = self.noise_correlation()
             rollouts, ended, taken = self.collector.rollouts(self.env, self.next_rollout_length())
             self.env_steps += taken
             episodes += ended
@@ -127,6 +128,11 @@ class OnPolicyMethod(Method):
         done = max(0, self.env_steps - start) / max(1, self.planned_steps - start)
         return s.lr * max(1 - done, LEAST_LR) if s.lr_decay else s.lr
 
+    def noise_correlation(self) -> float:
+        """It fades, since the loss takes each action for a fresh sample, and is biased by it."""
+        s = self.settings
+        return s.noise_correlation * max(0, 1 - self.env_steps / s.correlated_steps)
+
     def next_rollout_length(self) -> int:
         """A run's last rollout stops at its `steps`."""
         s = self.settings
@@ -144,9 +150,7 @@ class OnPolicyMethod(Method):
             raise
         self._names, self._networks = list(networks), list(networks.values())
         self.networks = nn.ModuleList(self._networks).to(self.device)
-        self.collector = RolloutCollector(
-            self._networks, settings.envs, self.compiled(decide), settings.noise_correlation
-        )
+        self.collector = RolloutCollector(self._networks, settings.envs, self.compiled(decide))
         for index, network in enumerate(self._networks):  # as attributes, they are checkpointed
             setattr(self, f"optimiser_{index}", self.make_optimiser(network))
         self.planned_steps, self.started, self.actor_frozen = settings.steps, False, False

@@ -36,8 +36,9 @@ class OnPolicySettings(Settings):
         0.6, "The first spread of continuous actions in [-1, 1]", gt=0, le=20
     )
     noise_correlation: float = setting(
-        0, "Between the noise of one continuous action and the next, in training", ge=0, lt=1
+        0, "Share of a continuous action's noise that lasts into the next, at first", ge=0, lt=1
     )
+    correlated_steps: int = setting(100_000, "Steps over which that falls to 0", ge=1)
     normalise: bool = setting(True, "Standardise observations by their running mean and spread")
     value_norm: Literal["plain", "popart", "none"] = setting(
         "plain", "The critic fits standardised returns; popart also keeps its values as they were"
