@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from rlnb.analysis.published import observed
-from rlnb.analysis.suites import DATA, suite_of
+from rlnb.analysis.published import DATA, observed
 from rlnb.analysis.tables import as_markdown
+from rlnb.runs.suites import suite_of
 from rlnb.views.common.standings import Standings
 
 POINTS = 20  # of each curve

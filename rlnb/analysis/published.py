@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from rlnb.analysis.suites import DATA
 from rlnb.runs.settings import TIME_LIMIT
+
+DATA = Path(__file__).parent / "data"
 
 
 @functools.cache

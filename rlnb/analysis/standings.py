@@ -6,8 +6,8 @@ import numpy as np
 
 from rlnb.analysis.published import baselines, changes_to_the_task, nearest_points, observed
 from rlnb.analysis.record import Record
-from rlnb.analysis.suites import RETURN, Reference, References, reference_of
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.suites import RETURN, Reference, References, reference_of
 
 Curve = np.ndarray  # steps and scores, [2, points]
 
@@ -68,8 +68,8 @@ def baselines_for(runs: list[Record]) -> list[Contender]:
         for near in nearest_points(points, run.config["steps"]).itertuples():
             name = near.method + f" ({near.sees})" * (near.sees != "state")
             baseline = found.setdefault(name, Contender(name, near.source))
-            if near.source not in baseline.source:
-                baseline.source += f"; {near.source}"
+            parts = [*baseline.source.split("; "), *near.source.split("; ")]
+            baseline.source = "; ".join(dict.fromkeys(parts))
             baseline.scores[run.task], baseline.steps[run.task] = near.score, near.steps
             curve = points[points.method == near.method].sort_values("steps")
             baseline.curves[run.task] = curve[["steps", "score"]].to_numpy().T

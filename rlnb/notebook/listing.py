@@ -13,10 +13,10 @@ def nearest_setting(name: str) -> str:
 
 
 def overview() -> str:
-    from rlnb.analysis.suites import suites
     from rlnb.envs.adapters import dmc
     from rlnb.envs.doom import engine
     from rlnb.envs.names import SIMULATORS
+    from rlnb.runs.suites import suites
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
     lines += [f"  {name:14}{title_of(name)}" for name in notebooks()]

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rlnb.analysis.suites import Suite, find_suite
 from rlnb.catalogue import find_notebook
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import read_yaml
 from rlnb.runs.settings import convert
+from rlnb.runs.suites import Suite, find_suite
 
 MAX_RUNS = 1_000
 

@@ -15,7 +15,6 @@ from tqdm import tqdm
 
 from rlnb.analysis.grouping import check_vary
 from rlnb.analysis.reading import read_runs
-from rlnb.analysis.suites import check_references
 from rlnb.catalogue import find_notebook
 from rlnb.notebook.kernel import Execution, private_channel, read_notebook, tagged, with_parameters
 from rlnb.notebook.launch import launch, raise_fault
@@ -24,6 +23,7 @@ from rlnb.runs.files import digest, slug, write_atomically
 from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from rlnb.runs.stop import Stop
+from rlnb.runs.suites import check_references
 from rlnb.sweeps import runners
 from rlnb.sweeps.grid import Entry, read_file, read_sweep
 from rlnb.sweeps.job import Job

@@ -8,7 +8,8 @@ import numpy as np
 from rlnb.envs.spaces import Spec
 from rlnb.runs.metrics import Row
 from rlnb.runs.progress import CURVE
-from rlnb.runs.settings import Settings
+from rlnb.runs.settings import Settings, env_name
+from rlnb.runs.suites import reference_of
 
 LAST_SHARE = 0.4  # of a run, in which the curve may still climb
 WORTH_SAYING = 0.1  # a rise, as a share of the gain over random play
@@ -34,13 +35,19 @@ def advice(
     if collapse is not None and "entropy" in type(settings).model_fields:
         early = collapse < (1 - LAST_SHARE) * settings.steps
         stuck = _rise(curve[:, curve[0] >= collapse]) <= WORTH_SAYING * gain
-        if unlearned or (early and stuck):
+        if unlearned or (early and stuck and not _is_good(settings, score)):
             found.append(
                 f"The policy's entropy had collapsed by step {collapse:,.0f}, so it has explored "
                 "little since. If the task allows a better score, try "
                 f"entropy = {max(3 * dict(settings)['entropy'], 0.01):.2g}."
             )
     return found
+
+
+def _is_good(settings: Settings, score: Mapping[str, float]) -> bool:
+    """Near its task's reference, a policy may well be sure of itself."""
+    scale = reference_of(env_name(settings.env), {})
+    return bool(scale and scale.normalise(score.get(scale.measure, scale.zero)) >= 0.9)
 
 
 def _series(rows: list[Row], name: str) -> np.ndarray:

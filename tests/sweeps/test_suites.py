@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 import rlnb
-from rlnb.analysis.suites import suites
 from rlnb.catalogue import METHODS, method_of
 from rlnb.envs.doom import engine
 from rlnb.envs.names import SIMULATORS
 from rlnb.notebook.listing import overview
+from rlnb.runs.suites import suites
 from rlnb.sweeps.grid import read_sweep
 from rlnb.sweeps.sweep import run_sweep
 

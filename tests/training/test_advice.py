@@ -16,8 +16,8 @@ PLATEAU, FLAT = np.minimum(400 * SHARE, 100), np.zeros(20)
 EARLY = np.where(SHARE < 0.3, 1, 0.01)
 
 
-def said(curve, entropy=FLAT + 1, spec=CHOICES, spread=10, method=rlnb.PPO):
-    settings = method.Settings.resolve(env="Mine-v0", steps=100_000)
+def said(curve, entropy=FLAT + 1, spec=CHOICES, spread=10, method=rlnb.PPO, env="Mine-v0"):
+    settings = method.Settings.resolve(env=env, steps=100_000)
     rows = [(t, 0, "eval/return", value) for t, value in zip(STEPS, curve, strict=True)]
     rows += [(t, 0, "policy/entropy", value) for t, value in zip(STEPS, entropy, strict=True)]
     score = {"return_mean": curve[-1], "return_std": spread, "episodes": 100}
@@ -46,6 +46,8 @@ def test_a_gain_within_the_scores_own_error_is_none():
 
 def test_a_collapse_is_named_where_nothing_was_learned_since():
     assert "collapsed by step 30,000" in said(PLATEAU, EARLY)
+    assert "collapsed" in said(PLATEAU, EARLY, env="CartPole-v1")
+    assert not said(5 * PLATEAU, EARLY, env="CartPole-v1")
     assert "entropy = 0.03" in said(FLAT, EARLY) and "random" in said(FLAT, EARLY)
     assert "collapsed" not in said(100 * SHARE, EARLY)
     assert "collapsed" not in said(PLATEAU, 4 * EARLY, TORQUES)  # each spread is still a seventh

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import rlnb
-from rlnb.analysis.suites import suites
 from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.manifest import Manifest, write_manifest
+from rlnb.runs.suites import suites
 
 
 def store(score, seed, status="finished", steps=100, env="A", code=None, chance=0, **settings):

@@ -16,10 +16,10 @@ from rlnb.analysis import statistics
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.record import Record
 from rlnb.analysis.standings import baselines_for, normalised, scale_of
-from rlnb.analysis.suites import RETURN, check_references, reference_of, suite_of
 from rlnb.analysis.tables import as_csv, as_latex, as_markdown
 from rlnb.runs.files import write_atomically
 from rlnb.runs.manifest import read_manifest
+from rlnb.runs.suites import RETURN, check_references, reference_of, suite_of
 from rlnb.views.common.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.common.curves import curves
 from rlnb.views.common.standings import Standings

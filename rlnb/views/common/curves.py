@@ -16,8 +16,8 @@ FEWEST_FOR_A_BAND = 3  # with two seeds, it would fill the panel
 
 
 def baseline_style(index: int) -> dict[str, Any]:
-    """Grey, so that colours are left to the runs. A long curve has few markers."""
-    marker = {"marker": "sD^vP*Xo"[index % 8], "markersize": 5, "markevery": 0.15}
+    """Grey, so that colours are left to the runs."""
+    marker = {"marker": "sD^vP*Xo"[index % 8], "markersize": 4}
     return marker | {"color": "#444444", "markerfacecolor": "white", "linewidth": 0.8}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlnb.analysis.record import Record
 from rlnb.analysis.standings import Contender, baselines_for, mean_curve, of_variant
-from rlnb.analysis.suites import Reference, Suite
+from rlnb.runs.suites import Reference, Suite
 from rlnb.views.common.canvas import Html, Plot, line_style, panels, plain, steps_axis, table
 from rlnb.views.common.curves import baseline_style
 
@@ -54,7 +54,7 @@ class Standings:
         return rows
 
     def _cell(self, contender: Contender, score: float, tasks: list[str]) -> str:
-        text = f"{score:,.0f}" if abs(score) >= 100 else f"{score:.3g}"
+        text = f"{score:,.0f}" if abs(score) >= 99.95 else f"{score:#.3g}"
         if all(contender.steps[task] == self.steps[task] for task in tasks):
             return text
         steps = {contender.steps[task] for task in tasks}
@@ -76,17 +76,17 @@ class Standings:
         """The suite's figure through training, for all that have every task."""
         plot, (ax,) = panels("The mean over tasks against environment steps", height=3.4)
         last = max(self.steps.values())
-        for index, contender in enumerate(self.variants + self.baselines):
-            if self.references.keys() <= contender.curves.keys():
-                steps, scores = mean_curve(self._normalised_curves(contender))
-                style = (
-                    baseline_style(index - len(self.variants))
-                    if contender.source
-                    else line_style(index)
-                )
-                if (shown := steps <= 1.1 * last).any():
-                    label = f" {plain(contender.name[:60])}"  # a leading _ would hide it
-                    ax.plot(steps[shown], self.suite.scale * scores[shown], **style, label=label)
+        styles = [line_style(index) for index in range(len(self.variants))]
+        styles += [baseline_style(index) for index in range(len(self.baselines))]
+        for contender, style in zip(self.variants + self.baselines, styles, strict=True):
+            if (final := self.figure(contender, list(self.references))) is None:
+                continue
+            steps, scores = mean_curve(self._normalised_curves(contender))
+            label = f" {plain(contender.name[:60])}"  # a leading _ would hide it
+            if (shown := steps <= 1.1 * last).any():
+                ax.plot(steps[shown], self.suite.scale * scores[shown], **style, label=label)
+            else:
+                ax.axhline(final, **style | {"linestyle": ":"}, label=f"{label}, at other steps")
         ax.set_xlim(left=0)
         ax.set_title(f"Mean of {len(self.references)} tasks: {self.suite.unit}", fontsize=11)
         steps_axis(ax)

@@ -12,7 +12,6 @@ from pydantic import Field, TypeAdapter, ValidationError
 from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import parse_yaml, read_yaml
 
-DATA = Path(__file__).parent / "data"
 RETURN = "return_mean"
 References = dict[str, tuple[float, float]]  # by a task's name
 
@@ -57,7 +56,8 @@ class Suite:
 
 @functools.cache
 def suites() -> dict[str, Suite]:
-    return {name: Suite(name, **s) for name, s in read_yaml(DATA / "suites.yaml").items()}
+    stored = read_yaml(Path(__file__).with_suffix(".yaml"))
+    return {name: Suite(name, **fields) for name, fields in stored.items()}
 
 
 def find_suite(name: str) -> Suite:
