@@ -6,7 +6,9 @@ import numpy as np
 
 from rlnb.analysis.published import baselines, changes_to_the_task, nearest_points, observed
 from rlnb.analysis.record import Record
+from rlnb.analysis.statistics import shared_points
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.series import series
 from rlnb.runs.suites import RETURN, Reference, References, reference_of
 
 Curve = np.ndarray  # steps and scores, [2, points]
@@ -47,10 +49,10 @@ def of_variant(name: str, tasks: dict[str, list[Record]], measure: str) -> Conte
 
 
 def _curve(run: Record, measure: str) -> Curve:
-    rows = RunFolder(run.path).read_metrics(
-        "eval/return" if measure == RETURN else f"eval/{measure}"
-    )
-    return np.array([(steps, value) for steps, _, _, value in rows]).reshape(-1, 2).T
+    if measure == RETURN:
+        return np.array([(steps, score) for steps, _, score in run.curve]).reshape(-1, 2).T
+    name = f"eval/{measure}"
+    return series(RunFolder(run.path).read_metrics(name), name)
 
 
 def baselines_for(runs: list[Record]) -> list[Contender]:
@@ -80,7 +82,5 @@ def mean_curve(curves: list[Curve]) -> Curve:
     """Over the steps that all of them span."""
     if not all(curve.size for curve in curves):
         return np.empty((2, 0))
-    start, end = max(curve[0, 0] for curve in curves), min(curve[0, -1] for curve in curves)
-    steps = np.unique(np.concatenate([curve[0] for curve in curves]))
-    steps = steps[(steps >= start) & (steps <= end)]
+    steps = shared_points([curve[0] for curve in curves])
     return np.array([steps, np.mean([np.interp(steps, *curve) for curve in curves], 0)])

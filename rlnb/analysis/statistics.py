@@ -84,6 +84,13 @@ def chance_interval(scores: Scores, others: Scores) -> tuple[float, float, float
     return estimate, float(plausible.min()), float(plausible.max())
 
 
+def shared_points(axes: Sequence[np.ndarray]) -> np.ndarray:
+    """Every point of these curves' rising `axes` that lies in the span of them all."""
+    start, end = max(x[0] for x in axes), min(x[-1] for x in axes)
+    points = np.unique(np.concatenate(axes))
+    return points[(points >= start) & (points <= end)]
+
+
 def band(curves: np.ndarray) -> np.ndarray:
     """The 95% t interval [2, points] of the mean of `curves` [runs, points]."""
     runs = len(curves)

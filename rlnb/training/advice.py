@@ -8,6 +8,7 @@ import numpy as np
 from rlnb.envs.spaces import Spec
 from rlnb.runs.metrics import Row
 from rlnb.runs.progress import CURVE
+from rlnb.runs.series import series
 from rlnb.runs.settings import Settings, env_name
 from rlnb.runs.suites import reference_of
 
@@ -18,13 +19,13 @@ WORTH_SAYING = 0.1  # a rise, as a share of the gain over random play
 def advice(
     settings: Settings, spec: Spec, rows: list[Row], score: Mapping[str, float], chance: float
 ) -> list[str]:
-    curve, gain = _series(rows, CURVE), score["return_mean"] - chance
+    curve, gain = series(rows, CURVE), score["return_mean"] - chance
     unlearned = gain <= 2 * score["return_std"] / math.sqrt(score["episodes"])
     if settings.preset == "smoke":
         return ["The smoke preset is too short to learn. Try preset = laptop."] * unlearned
 
     found = []
-    collapse = _collapse(spec, _series(rows, "policy/entropy"))
+    collapse = _collapse(spec, series(rows, "policy/entropy"))
     if unlearned:
         found.append("It is no better than random play.")
         if collapse is None:
@@ -48,11 +49,6 @@ def _is_good(settings: Settings, score: Mapping[str, float]) -> bool:
     """Near its task's reference, a policy may well be sure of itself."""
     scale = reference_of(env_name(settings.env), {})
     return bool(scale and scale.normalise(score.get(scale.measure, scale.zero)) >= 0.9)
-
-
-def _series(rows: list[Row], name: str) -> np.ndarray:
-    """Steps and values, [2, points]."""
-    return np.array([(row[0], row[3]) for row in rows if row[2] == name]).reshape(-1, 2).T
 
 
 def _rise(curve: np.ndarray) -> float:

@@ -73,9 +73,8 @@ def _draw_variant(ax: Any, runs: list[Record], against: str, style: dict[str, st
         )
         finished += [(x, score)] * done
     if finished:  # the mean stops where the shortest run does
-        start, end = max(x[0] for x, _ in finished), min(x[-1] for x, _ in finished)
-        points = np.unique(np.concatenate([x[(x >= start) & (x <= end)] for x, _ in finished]))
-        points = points if len(points) <= 200 else np.linspace(start, end, 200)
+        points = statistics.shared_points([x for x, _ in finished])
+        points = points if len(points) <= 200 else np.linspace(points[0], points[-1], 200)
         curves = np.array([np.interp(points, x, score) for x, score in finished])
         ax.plot(
             points, curves.mean(0), linewidth=2, marker="o" if len(points) == 1 else None, **style

@@ -8,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.metrics import Row
 from rlnb.runs.progress import CURVE
+from rlnb.runs.series import series
 from rlnb.runs.settings import Settings
 from rlnb.views.common.canvas import (
     BLUE,
@@ -24,11 +25,6 @@ from rlnb.views.common.canvas import (
 
 if TYPE_CHECKING:
     from rlnb.training.run import Run
-
-
-def _series(rows: list[Row], name: str) -> Any:
-    """Steps and values, [2, N]."""
-    return np.array([(row[0], row[3]) for row in rows if row[2] == name]).reshape(-1, 2).T
 
 
 def lines_of(run: "Run", prefix: str = "") -> dict[str, np.ndarray]:
@@ -65,8 +61,8 @@ def settings_table(settings: Settings) -> Html:
 
 def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
     plot, (ax,) = panels("The learning curve: return against environment steps", height=3)
-    ax.plot(*_series(rows, "train/return"), ".", color=BLUE, alpha=0.35, label="while exploring")
-    ax.plot(*_series(rows, CURVE), "o-", color=BLUE, markersize=4, label="evaluation")
+    ax.plot(*series(rows, "train/return"), ".", color=BLUE, alpha=0.35, label="while exploring")
+    ax.plot(*series(rows, CURVE), "o-", color=BLUE, markersize=4, label="evaluation")
     if chance is not None:
         ax.axhline(chance, color=GREY, linestyle="--", linewidth=1, label="random actions")
     ax.set_xlim(0, max((row[0] for row in rows), default=1) * 1.02)
@@ -94,7 +90,7 @@ def _behind(plot: Plot, run: "Run", folder: str, names: list[str]) -> None:
             style = styles.setdefault(other.variant, line_style(1 + len(styles)))
             rows = RunFolder(other.path).read_metrics()
             for ax, name in zip(plot.axes, names, strict=True):
-                ax.plot(*_series(rows, name), **style, alpha=0.7, linewidth=1, label=label)
+                ax.plot(*series(rows, name), **style, alpha=0.7, linewidth=1, label=label)
                 ax.autoscale(axis="x")
     plot.legends.clear()
     entries = plot.axes[0].get_legend_handles_labels()
