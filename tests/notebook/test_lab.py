@@ -29,6 +29,11 @@ OFFLINE = [
 ]
 
 
+def shows(output, text):
+    """JupyterLab draws an output some frames after its cell has ended, so this keeps looking."""
+    expect(output).to_contain_text(text, timeout=PATIENCE)
+
+
 class Lab:
     def __init__(self, page, address):
         self.page, self.address = page, address
@@ -104,9 +109,9 @@ def test_the_curve_moves_stop_saves_later_cells_run_and_training_carries_on(lab)
     training, reached = lab.cell("rlnb.train("), [0]
     for _ in range(2):
         lab.redraws(training, lambda: None, "img")
-        expect(training).to_contain_text("steps/s")
+        shows(training, "steps/s")
         lab.menu("Kernel", "Interrupt Kernel")
-        expect(training).to_contain_text("Interrupted after", timeout=PATIENCE)
+        shows(training, "Interrupted after")
         lab.has_run("run.policy()")
         assert lab.cell("views.video(").locator("video").evaluate("video => video.play()") is None
         reached.append(rlnb.load("run").summary["env_steps"])
@@ -149,7 +154,7 @@ class Workbench:
         prompt = cell.locator(".jp-InputPrompt")
         wait_for(lambda: re.search(r"\d", now := prompt.inner_text()) and now != before)
         self.lab.page.get_by_text("| Idle").wait_for()
-        return cell.locator(".jp-OutputArea").inner_text()
+        return cell.locator(".jp-OutputArea").first
 
     def run(self, *cells):
         return [self.output(*self.start(code)) for code in cells][-1]
@@ -160,7 +165,9 @@ class Workbench:
 
     def train(self, *lines):
         self.set(*lines)
-        return self.run(self.SETTINGS, self.TRAINING)
+        output = self.run(self.SETTINGS, self.TRAINING)
+        shows(output, re.compile("[Ff]inished"))
+        return output
 
 
 @pytest.fixture
@@ -169,13 +176,13 @@ def bench(lab):
 
 
 def test_a_misspelt_parameter_gets_papermills_message(bench):
-    assert "Finished" in bench.train()
+    bench.train()
     message = "Unknown setting 'horizn'. The nearest valid choice is 'horizon'."
     bench.set("horizn = 3")
     for cell in (bench.SETTINGS, bench.TRAINING):
-        assert bench.run(cell).strip() == f"BadInput: {message}"
+        expect(bench.run(cell)).to_have_text(f"BadInput: {message}", timeout=PATIENCE)
     bench.set("learning_rate = 3")
-    assert bench.run(bench.SETTINGS).startswith("Warning: Unknown setting 'learning_rate'")
+    shows(bench.run(bench.SETTINGS), re.compile(r"^\s*Warning: Unknown setting 'learning_rate'"))
 
 
 def test_a_deleted_parameter_has_the_presets_value_again(bench):
@@ -186,14 +193,14 @@ def test_a_deleted_parameter_has_the_presets_value_again(bench):
 
 def test_edited_parameters_never_show_the_old_run(bench):
     bench.train(), bench.set("seed = 1")
-    assert "has changed seed since these settings were made" in bench.run(bench.TRAINING)
-    assert "seed 1" in bench.run(bench.SETTINGS, bench.TRAINING)
+    shows(bench.run(bench.TRAINING), "has changed seed since these settings were made")
+    shows(bench.run(bench.SETTINGS, bench.TRAINING), "seed 1")
 
 
 def test_asking_for_fewer_steps_than_are_done_gets_a_note(bench):
     bench.train("steps = 1000")
     for _ in range(2):
-        assert "done 1,000 steps, more than the 600 asked for" in bench.train("steps = 600")
+        shows(bench.train("steps = 600"), "done 1,000 steps, more than the 600 asked for")
 
 
 def test_a_double_click_on_stop_saves_the_run(bench):
@@ -201,14 +208,16 @@ def test_a_double_click_on_stop_saves_the_run(bench):
     cell, before = bench.start(bench.TRAINING)
     wait_for(lambda: RunFolder("run").last_logged_step() > 200)
     bench.lab.page.locator("[data-command='notebook:interrupt-kernel']").dblclick(delay=50)
-    shown, steps = bench.output(cell, before), RunFolder("run").last_logged_step()
-    assert f"Interrupted after {steps:,} steps" in shown and "KeyboardInterrupt" not in shown
+    shown = bench.output(cell, before)
+    shows(shown, "Interrupted after")
+    shows(shown, f"Interrupted after {RunFolder('run').last_logged_step():,} steps")
+    expect(shown).not_to_contain_text("KeyboardInterrupt")
 
 
 def test_a_run_that_is_extended_has_no_stale_or_mixed_report(bench):
     command("run", "mine.ipynb", "--out", "run")
     assert "after 400 steps" in Path("run/report.html").read_text()
-    assert "Finished after 600 steps" in bench.train("steps = 600", "out = 'run'")
+    shows(bench.train("steps = 600", "out = 'run'"), "Finished after 600 steps")
     assert not Path("run/report.html").exists()
     command("report", "run")
     page = Path("run/report.html").read_text()
