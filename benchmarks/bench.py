@@ -5,10 +5,10 @@ import os
 import re
 import subprocess
 from functools import partial
-from statistics import mean, median
+from statistics import geometric_mean, mean, median
 from typing import NamedTuple
 
-from races import RACES, swing_up, to_score
+from races import AGAINST_THE_ZOO, RACES, swing_up, to_score
 from results import DOCS, rewrite
 from sides import BEST, NAMES, PEERS, PEERS_PYTHON, Measured, Side, cells, rounded
 
@@ -84,6 +84,17 @@ def publish(name: str, row: list[str]) -> None:
     PAGE.write_text(page, encoding="utf-8")
 
 
+def sum_up_the_races() -> None:
+    """From the page's own rows, so that one race may be run again without the others."""
+    page = PAGE.read_text(encoding="utf-8")
+    found = [re.search(rf"\| ([\d.]+)× \(.* `{name}` \|", page) for name in AGAINST_THE_ZOO]
+    if all(found):
+        ratios = [float(row[1]) for row in found]
+        ratio = geometric_mean(ratios) if all(ratios) else 0
+        text = f"The geometric mean of the {len(ratios)} ratios to SB3 is **{ratio:.2f}×**."
+        rewrite(PAGE, "races", f"{text} The goal is 3×: {'met' if ratio >= 3 else 'MISSED'}.")
+
+
 if __name__ == "__main__":
     works = {name: partial(throughput, row) for name, row in ROWS.items()}
     works |= {name: partial(to_score, race) for name, race in RACES.items()} | {"race": swing_up}
@@ -99,6 +110,7 @@ if __name__ == "__main__":
     measured = commit()  # before the page changes
     for name in args.names or works:
         publish(name, works[name](args.turns))
+    sum_up_the_races()
     pins = re.findall(r"^([\w-]+).*==(.*)$", (PEERS / "requirements.txt").read_text(), re.M)
     python = subprocess.check_output([PEERS_PYTHON, "-V"], text=True).strip()
     versions = ", ".join([python, *map(" ".join, pins)])

@@ -25,7 +25,11 @@ RACES = {
     "race-pendulum": Race("Pendulum-v1", "sb3"),
     "race-pendulum-sbx": Race("Pendulum-v1", "sbx", "SAC"),
     "race-pendulum-rltools": Race("Pendulum-v1", "rltools", "SAC"),
+    "race-acrobot": Race("Acrobot-v1", "sb3"),
+    "race-lander": Race("LunarLander-v3", "sb3"),
+    "race-hopper": Race("Hopper-v5", "sb3"),
 }
+AGAINST_THE_ZOO = [name for name, race in RACES.items() if race.peer == "sb3"]
 
 
 def whole_command(name: str, task: str, seed: int) -> Measured:
@@ -38,8 +42,9 @@ def whole_command(name: str, task: str, seed: int) -> Measured:
 
 
 def to_score(race: Race, turns: int) -> list[str]:
+    warm_up = "CartPole-v1" if race.peer == "sb3" else race.task  # SB3 compiles nothing
     for name in ("rlnb", race.peer):  # so that whatever a library caches is there
-        whole_command(name, race.task, turns)
+        whole_command(name, warm_up, turns)
     pairs = [[whole_command(n, race.task, s) for n in ("rlnb", race.peer)] for s in range(turns)]
     sides = [list(side) for side in zip(*pairs, strict=True)]
     ratios = [0 if math.isinf(ours) else theirs / ours for (ours, _), (theirs, _) in pairs]

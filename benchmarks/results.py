@@ -156,7 +156,7 @@ def section(name: str, folder: Path) -> str:
     known = dict.fromkeys(
         "{0} from {1}, {3:,.0f} at {2} steps".format(*score) + f" on {run.task}" * by_task
         for run in runs
-        if not (on_a_suite or changes_to_the_task(run.config))
+        if not (on_a_suite or changes_to_the_task(run.config, run.summary))
         for score in published_scores(run.summary["method"], run.config)
         if not score[0].startswith("rlnb")
     )

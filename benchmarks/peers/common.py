@@ -37,7 +37,15 @@ class Finish(NamedTuple):
     every: int
 
 
-FINISH = {"CartPole-v1": Finish(475, 4096), "Pendulum-v1": Finish(-250, 4096)}
+# Gymnasium's own thresholds, but for Pendulum, which has none, and Hopper, where the Zoo's PPO
+# stays far below it.
+FINISH = {
+    "CartPole-v1": Finish(475, 4096),
+    "Pendulum-v1": Finish(-250, 4096),
+    "Acrobot-v1": Finish(-100, 8192),
+    "LunarLander-v3": Finish(200, 32_768),
+    "Hopper-v5": Finish(2000, 32_768),
+}
 JUDGED = 10
 SAC_EVERY = 1000  # it needs far fewer steps than PPO does, so it is judged more often
 

@@ -37,7 +37,8 @@ def observed(config: Mapping[str, Any]) -> str:
     return "part of the state" if config.get("hide") else config.get("obs", "state")
 
 
-def changes_to_the_task(config: Mapping[str, Any]) -> list[str]:
-    """The settings that make its scores mean something else than published ones do."""
+def changes_to_the_task(config: Mapping[str, Any], summary: Mapping[str, Any]) -> list[str]:
+    """What makes a run's scores mean something else than published ones do."""
     changes = [name for name in ("env_args", "wrappers") if config.get(name)]
-    return changes + ["time_limit"] * (config.get("time_limit", TIME_LIMIT) != TIME_LIMIT)
+    changes += ["time_limit"] * (config.get("time_limit", TIME_LIMIT) != TIME_LIMIT)
+    return changes + ["own environment code"] * ("environment" in summary["code"])

@@ -59,11 +59,7 @@ def baselines_for(runs: list[Record]) -> list[Contender]:
     """Those that saw what these runs saw, on the tasks that they left as they are."""
     found: dict[str, Contender] = {}
     known = baselines()
-    as_published = [
-        run
-        for run in runs
-        if not changes_to_the_task(run.config) and "environment" not in run.summary["code"]
-    ]
+    as_published = [run for run in runs if not changes_to_the_task(run.config, run.summary)]
     longest = sorted(as_published, key=lambda run: run.config["steps"])
     for run in {(run.task, observed(run.config)): run for run in longest}.values():
         points = known[(known.task == run.env) & (known.sees == observed(run.config))]

@@ -19,6 +19,8 @@ from rlnb.envs.observations import VECTOR, Observation
 from rlnb.envs.recipe import Recipe
 from rlnb.runs.ownership import patches
 
+LANDER = "gymnasium.envs.box2d.lunar_lander:LunarLander"
+
 
 def fastest_batch(recipe: Recipe, count: int, seed: int) -> GymBatch:
     if not (recipe.wrappers or recipe.train_wrappers or recipe.pixels):
@@ -27,6 +29,8 @@ def fastest_batch(recipe: Recipe, count: int, seed: int) -> GymBatch:
             return Engines(recipe, count, seed, threads)
         if count >= 4 and _is_plain_cartpole(recipe):  # fewer are quicker one by one
             return CartPoles(recipe, count, seed)
+        if getattr(recipe.source, "entry_point", None) == LANDER:
+            return Landers(recipe, count, seed)
     return GymBatch(recipe, count, seed)
 
 
@@ -64,6 +68,22 @@ class CartPoles(GymBatch):
             slot.length += 1
         obs = {VECTOR: np.array(seen[:, None], order="C")}
         return Step(obs, reward[:, None], fell[:, None], (late & ~fell)[:, None], obs, self.count)
+
+
+class Landers(GymBatch):
+    """A lander that may be drawn simulates its exhaust, which only drawing clears away. That is
+    most of a step's time, so none has any until it is first drawn."""
+
+    def __init__(self, recipe: Recipe, count: int, seed: int):
+        super().__init__(recipe, count, seed)
+        self.landers: list[Any] = [slot.env.unwrapped for slot in self.slots]
+        for lander in self.landers:
+            if lander.render_mode == "rgb_array":
+                lander.render_mode = None
+
+    def render(self) -> np.ndarray:
+        self.landers[0].render_mode = self.landers[0].render_mode or "rgb_array"
+        return super().render()
 
 
 class Engines(GymBatch):

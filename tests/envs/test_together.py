@@ -16,7 +16,7 @@ CARTS = {"env": "gym:CartPole-v1"}
 
 
 def played(env, steps, seed=0):
-    actions = np.random.default_rng(seed).integers(2, size=(steps, env.count, 1))
+    actions = np.random.default_rng(seed).integers(env.spec.action_size, size=(steps, env.count, 1))
     return [asdict(env.step(row)) for row in actions]
 
 
@@ -26,6 +26,7 @@ def played(env, steps, seed=0):
         (CARTS, together.CartPoles),
         (CARTS | {"time_limit": 14}, together.CartPoles),
         ({"env": "doom:basic", "time_limit": 30}, together.Engines),
+        ({"env": "gym:LunarLander-v3", "time_limit": 40}, together.Landers),
     ],
 )
 def test_every_step_is_the_same_and_either_carries_on_from_the_other(values, kind, monkeypatch):
@@ -38,7 +39,7 @@ def test_every_step_is_the_same_and_either_carries_on_from_the_other(values, kin
             np.testing.assert_equal(fast.reset(), plain.reset())
             steps = played(fast, 90)
             np.testing.assert_equal(steps, played(plain, 90))
-            assert sum(len(step["episodes"]) for step in steps) > 8
+            assert sum(len(step["episodes"]) for step in steps) >= 8
             states = fast.state_dict(), plain.state_dict()
             np.testing.assert_equal(*states)
             assert fast.load_state_dict(states[1]) is not False
@@ -63,3 +64,11 @@ def test_a_patched_cartpole_is_played_as_patched(monkeypatch):
     env = make_batch(Settings.resolve(**CARTS), 4, 0)
     env.reset()
     assert (played(env, 1)[0]["reward"] == 7).all()
+
+
+def test_only_a_lander_that_is_drawn_has_exhaust():
+    env = make_batch(Settings.resolve(env="LunarLander-v3"), 2, 0)
+    env.reset(), played(env, 20)
+    assert [bool(lander.particles) for lander in env.landers] == [False, False]
+    env.render(), played(env, 20)
+    assert [bool(lander.particles) for lander in env.landers] == [True, False]

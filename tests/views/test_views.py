@@ -8,6 +8,7 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 import toys
+from gymnasium.envs.classic_control.cartpole import CartPoleEnv
 from helpers import ROOT, train
 
 import rlnb
@@ -222,3 +223,10 @@ def test_every_axis_of_a_chapters_plots_is_labelled(name):
     assert len(drawn) >= 2
     for ax in (ax for plot in drawn for ax in plot.axes if ax.lines):
         assert ax.get_xlabel() and (ax.get_ylabel() or ax.get_title()), ax.figure.about
+
+
+def test_a_task_whose_code_was_changed_has_no_published_score(monkeypatch):
+    assert "Zoo PPO" in views.published(train(rlnb.PPO, env="CartPole-v1", out="plain")).text
+    monkeypatch.setattr(CartPoleEnv, "step", lambda self, _: (self.state, 1.0, False, False, {}))
+    shown = views.published(train(rlnb.PPO, env="CartPole-v1", out="patched")).text
+    assert shown == "No published score is for the task with this run's own environment code."

@@ -9,7 +9,7 @@ from rlnb.views.common.canvas import Html, note, table
 def published(run: Run) -> Html:
     """This run's score beside published ones."""
     config, summary = run.config, run.summary
-    if changes := changes_to_the_task(config):
+    if changes := changes_to_the_task(config, summary):
         return note(f"No published score is for the task with this run's {' and '.join(changes)}.")
     rows = published_scores(summary["method"], config)
     if not rows:
