@@ -18,6 +18,7 @@ from rlnb.notebook.channel import Channel
 from rlnb.notebook.train import _ToLauncher
 from rlnb.runs.manifest import Manifest
 from rlnb.runs.progress import Progress
+from rlnb.runs.settings import TIME_LIMIT
 from rlnb.views.common import terminal
 from rlnb.views.common.canvas import Html, Plot
 from rlnb.views.worldmodel import dreams
@@ -226,7 +227,14 @@ def test_every_axis_of_a_chapters_plots_is_labelled(name):
 
 
 def test_a_task_whose_code_was_changed_has_no_published_score(monkeypatch):
-    assert "Zoo PPO" in views.published(train(rlnb.PPO, env="CartPole-v1", out="plain")).text
-    monkeypatch.setattr(CartPoleEnv, "step", lambda self, _: (self.state, 1.0, False, False, {}))
-    shown = views.published(train(rlnb.PPO, env="CartPole-v1", out="patched")).text
+    assert (
+        "Zoo PPO"
+        in views.published(
+            train(rlnb.PPO, env="CartPole-v1", time_limit=TIME_LIMIT, out="plain")
+        ).text
+    )
+    monkeypatch.setattr(CartPoleEnv, "step", lambda self, _: (self.state, 1.0, True, False, {}))
+    shown = views.published(
+        train(rlnb.PPO, env="CartPole-v1", time_limit=TIME_LIMIT, out="patched")
+    ).text
     assert shown == "No published score is for the task with this run's own environment code."
