@@ -64,11 +64,20 @@ class Rows(Layers):
 
 
 def mlp(
-    inputs: int, units: int, layers: int, outputs: int, activation: str, copies: int | None = None
+    inputs: int,
+    units: int,
+    layers: int,
+    outputs: int,
+    activation: str,
+    copies: int | None = None,
+    layer_norm: bool = False,
 ) -> nn.Sequential:
     """`layers` hidden layers and a linear output. With `copies`, inputs lead with that axis."""
-    modules: list[nn.Module] = []
-    for sides in pairwise([inputs, *[units] * layers, outputs]):
-        modules += [StackedLinear(*sides, copies) if copies else nn.Linear(*sides)]
-        modules += [ACTIVATIONS[activation]()]
-    return (Layers if copies else Rows)(*modules[:-1])
+    linear = partial(StackedLinear, copies=copies) if copies else nn.Linear
+    sizes, modules = [inputs, *[units] * layers], list[nn.Module]()
+    for sides in pairwise(sizes):
+        modules.append(linear(*sides))
+        if layer_norm:  # copies would share its gain and bias, so they get none
+            modules.append(nn.LayerNorm(units, elementwise_affine=not copies))
+        modules.append(ACTIVATIONS[activation]())
+    return (Layers if copies else Rows)(*modules, linear(sizes[-1], outputs))

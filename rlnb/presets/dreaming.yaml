@@ -3,12 +3,61 @@
 - when: {preset: laptop, env: CartPole-v1}
   set: {horizon: 15, discount: 0.98}
 
-# With a weaker entropy bonus, tanh can saturate in a corner before the first catch, and stay there.
-- when: {preset: laptop, env: "dmc:ball_in_cup-*"}
-  set: {actor_lr: 3e-4, entropy: 0.1}
+# Chosen on the tuning tasks of dmc20: short dreams, many updates, and a model that errs little.
+- when: {preset: general, env: "dmc:*", obs: state}
+  set:
+    steps: 100_000
+    eval_every: 10_000
+    action_repeat: 2
+    seed_steps: 2000
+    updates: 30
+    noise: 0
+    noise_correlation: 0.7
+    sequence: 20  # with 8, the memory drifts in a real episode to where it was never trained
+    recent_share: 0.25
+    rewarded_share: 0.15
+    belief: 128
+    state_size: 24
+    hidden: 128
+    units: 128
+    layer_norm: true
+    kl_weight: 0.1
+    horizon: 4
+    starts: 96
+    discount: 0.99
+    critics: 2
+    actor_lr: 1e-3
+    critic_lr: 2e-3
+    entropy_rate: 0.005
+    ensemble_bonus: 0.05
 
-- when: {preset: laptop, env: "dmc:walker-*"}
-  set: {actor_lr: 3e-4, starts: 128}
+# Two moving parts need far less: this learns them in a tenth of the time.
+- when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
+  set:
+    steps: 40_000
+    eval_every: 5000
+    action_repeat: 8
+    seed_steps: 3000
+    updates: 20
+    noise: 0.2
+    noise_correlation: 0
+    sequence: 16
+    recent_share: 0
+    rewarded_share: 0
+    belief: 64
+    state_size: 16
+    hidden: 64
+    units: 64
+    layer_norm: false
+    kl_weight: 0.3
+    horizon: 12
+    starts: 64
+    discount: 0.97
+    critics: 1
+    actor_lr: 5e-4
+    critic_lr: 1e-3
+    entropy_rate: 0
+    ensemble_bonus: 0
 
 - when: {preset: paper}
   set:

@@ -1,5 +1,8 @@
 # Plan2Explore. Later rules win.
 
+# Its explorer must not hear of the task's reward, and does the task actor's exploring for it.
+- set: {rewarded_share: 0, ensemble_bonus: 0}
+
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set: {steps: 60_000}
 

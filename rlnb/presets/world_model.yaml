@@ -18,29 +18,6 @@
 - when: {preset: laptop, env: "dmc:cartpole-*"}
   set: {action_repeat: 8, steps: 40_000, seed_steps: 3000}
 
-- when: {preset: laptop, env: "dmc:ball_in_cup-*"}
-  set:
-    belief: 128
-    hidden: 128
-    units: 128
-    kl_weight: 1
-    model_lr: 1e-3
-    noise: 0.3
-    steps: 40_000
-
-- when: {preset: laptop, env: "dmc:walker-*"}
-  set:
-    belief: 128
-    hidden: 128
-    units: 128
-    kl_weight: 1
-    model_lr: 1e-3
-    action_repeat: 2
-    steps: 100_000
-    state_size: 24
-    updates: 30
-    noise: 0.1
-
 - when: {preset: general, env: "dmc:*", obs: pixels}
   set: {steps: 100_000, eval_every: 10_000}
 

@@ -49,19 +49,40 @@ class Replay:
 
     def sample(self, batch: int, length: int | None = None) -> dict[str, Tensor]:
         """Rows [batch, ...], or sequences [length, batch, ...]. Each is as likely as any other."""
-        lengths, has_flag = self._streams.lengths, "first" in self._streams.pool.arrays
-        # With the flag, a stream that is too short can be read again from its start.
-        starts = np.maximum(lengths - (length or 1) + 1, np.minimum(lengths, int(has_flag)))
-        if not starts.any():
-            raise BadInput(f"Replay has no {length or 1} rows in one stream yet. Add more first.")
-        ends = starts.cumsum()
+        counts = self._counts(length or 1)
+        ends = counts.cumsum()
         drawn = np.random.randint(ends[-1], size=batch)
         stream = ends.searchsorted(drawn, side="right")
-        position = drawn - (ends - starts)[stream]
+        return self.sequences(stream, drawn - (ends - counts)[stream], length)
+
+    def starts(self, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The stream and the position of every sequence, for drawing them in a way of your own."""
+        counts = self._counts(length)
+        stream = np.repeat(np.arange(len(counts)), counts)
+        return stream, np.arange(len(stream)) - (counts.cumsum() - counts)[stream]
+
+    def sequences(
+        self, stream: np.ndarray, position: np.ndarray, length: int | None
+    ) -> dict[str, Tensor]:
+        """Those that start there, as `sample` gives them."""
         if length is not None:
-            position = (position + np.arange(length)[:, None]) % lengths[stream]
+            position = (position + np.arange(length)[:, None]) % self._streams.lengths[stream]
         rows = self._read(stream, position)
         return {name: torch.from_numpy(array).to(self.device) for name, array in rows.items()}
+
+    def column(self, name: str, stream: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """One field of those rows, without reading the others."""
+        slots = self._streams.slots(stream, position % self._streams.lengths[stream])
+        return self._streams.pool.arrays[name][slots]
+
+    def _counts(self, length: int) -> np.ndarray:
+        """How many sequences each stream has."""
+        lengths, has_flag = self._streams.lengths, "first" in self._streams.pool.arrays
+        # With the flag, a stream that is too short can be read again from its start.
+        counts = np.maximum(lengths - length + 1, np.minimum(lengths, int(has_flag)))
+        if not counts.any():
+            raise BadInput(f"Replay has no {length} rows in one stream yet. Add more first.")
+        return counts
 
     def history(self, stream: int, part: slice = slice(None)) -> Rows:
         """One stream's rows [T, ...], oldest first."""

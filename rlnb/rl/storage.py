@@ -65,7 +65,10 @@ class Streams:
         self.blocks: list[list[tuple[Part, int]]] = []  # with their sizes, from `kept` on
 
     def read(self, stream: np.ndarray | int, position: np.ndarray) -> Rows:
-        return self.pool.get(self.table[stream, self.oldest[stream] + position])
+        return self.pool.get(self.slots(stream, position))
+
+    def slots(self, stream: np.ndarray | int, position: np.ndarray) -> np.ndarray:
+        return self.table[stream, self.oldest[stream] + position]
 
     def append(self, stream: int, rows: Rows) -> np.ndarray:
         slots = self.pool.put(rows)

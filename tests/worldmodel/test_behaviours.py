@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import toys
-from helpers import METHODS, tiny, trained
+from helpers import METHODS, hash_of, resumes_bit_for_bit, tiny, trained
 from torch.testing import assert_close
 
 import rlnb
@@ -15,6 +15,8 @@ from rlnb.rl.planners import cross_entropy
 
 LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
+INGREDIENTS = {"layer_norm": True, "noise_correlation": 0.7, "entropy_rate": 0.005}
+INGREDIENTS |= {"recent_share": 0.25, "rewarded_share": 0.15, "ensemble_bonus": 0.05}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,7 @@ LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units":
         ("Dreamer", {}),
         ("Dreamer", {"env": toys.Choose, "steps": 800, "actor_lr": 1e-3} | LARGER),
         ("Dreamer", {"critics": 2}),
+        ("Dreamer", INGREDIENTS),
         ("PlaNet", {"candidates": 50, "elites": 5}),
         ("ActorPool", {}),
         ("Plan2Explore", {}),
@@ -53,6 +56,9 @@ def test_the_planner_finds_each_environments_known_optimum():
     [
         ("PlaNet", {"env": toys.Choose}, "discrete. Use the dreamer"),
         ("ActorPool", {"env": toys.Choose, "act_with": "plan"}, "discrete. Use merge or member"),
+        ("Dreamer", {"env": toys.Choose, "entropy_rate": 0.1}, "for continuous actions"),
+        ("Dreamer", {"env": toys.Choose, "noise_correlation": 0.1}, "for continuous actions"),
+        ("PlaNet", {"recent_share": 0.6, "rewarded_share": 0.6}, "add up to more than 1"),
         ("PlaNet", {"elites": 13}, "more than the 12 candidates"),
         ("ActorPool", {"member": 4}, "not in a pool of 3"),
         ("Plan2Explore", {"adapt_steps": 61}, "cannot be larger"),
@@ -107,7 +113,13 @@ def test_member_i_holds_each_action_for_i_steps():
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"clip": 1e-3, "critics": 2}, {"actor_gradient": "reinforce"}]
+    "changes",
+    [
+        {},
+        {"clip": 1e-3, "critics": 2},
+        {"actor_gradient": "reinforce"},
+        {"layer_norm": True, "entropy_rate": 0.5, "target_entropy": 0.68},
+    ],
 )
 def test_the_batched_pool_equals_its_members_trained_one_by_one(changes, monkeypatch):
     method = trained(
@@ -203,3 +215,35 @@ def test_a_full_update_at_the_paper_preset_from_pixels(name):
     for part, weights in method.state_dict()["weights"].items():
         assert any(not torch.equal(value, before[part][key]) for key, value in weights.items())
     assert abs(method.policy()(np.zeros((64, 64, 3), np.uint8))) <= 1
+
+
+@pytest.mark.parametrize("name", ["Dreamer", "ActorPool", "Plan2Explore"])
+def test_with_every_ingredient_it_resumes_and_compiles_bit_for_bit(name, recwarn):
+    kind, changes = getattr(rlnb, name), INGREDIENTS | {"target_entropy": 0.68, "envs": 2}
+    resumes_bit_for_bit(kind, recwarn, (0.5,), **changes)
+    fast, plain = (trained(kind, compile=c, updates=6, **changes) for c in (True, False))
+    assert fast._learn.plays > 0
+    assert hash_of(fast.state_dict()["weights"]) == hash_of(plain.state_dict()["weights"])
+
+
+def test_the_entropy_bonus_grows_until_the_target_is_kept():
+    def last_entropy(**changes):
+        method = trained(rlnb.Dreamer, **LEARNING, actor_lr=3e-3, model_lr=5e-3, **changes)
+        return np.mean([method.iterate()["policy/entropy"] for _ in range(25)][-10:])
+
+    assert last_entropy(entropy_rate=0.05, target_entropy=0.2) == pytest.approx(0.2, abs=0.2)
+    assert last_entropy() < -0.3
+
+
+def test_the_bonus_is_larger_where_the_model_has_never_been():
+    method = trained(rlnb.Dreamer, **LEARNING | {"steps": 200}, ensemble_bonus=1)
+    batch = tensors(method.replay.sample(8, 8), method.model)
+    z = method.model.observe(method.model.prepare(batch), batch["action"], batch["first"])[0]
+    states = z[:-1], 3 * torch.randn_like(z[:-1])
+    known, strange = (1 + method.bonus_ensemble(x, batch["action"][1:]).mean() for x in states)
+    assert strange > 2 * known > 0
+
+
+def test_the_general_explorer_is_deaf_to_the_tasks_reward():
+    settings = rlnb.configure(rlnb.Plan2Explore, env="dmc:hopper-hop", preset="general")
+    assert settings.recent_share and not settings.rewarded_share

@@ -16,9 +16,8 @@ from rlnb.methods.worldmodel.acting import LatentPolicy
 from rlnb.methods.worldmodel.agent import Agent, Dream
 from rlnb.methods.worldmodel.dreamer import Dreamer
 from rlnb.methods.worldmodel.loop import Metrics, WorldModelMethod
-from rlnb.methods.worldmodel.model import Batch
+from rlnb.methods.worldmodel.model import Batch, network
 from rlnb.methods.worldmodel.settings import DreamingSettings, PlanSettings
-from rlnb.nn.layers import mlp
 from rlnb.nn.optimiser import Optimiser
 from rlnb.rl.planners import Round, cross_entropy, refuse_discrete
 from rlnb.rl.policies import Policy
@@ -32,12 +31,13 @@ class ActorPool(Dreamer):
 
     def improve(self, z: Tensor, batch: Batch) -> Metrics:
         pool, (start, alive) = self.agent, self.dream_starts(z, batch)
+        metrics = self.fit_novelty(z, batch)
         for _ in range(self.settings.pool_updates):
-            metrics = self.update_actor_critic(
-                pool, pool.spread(start), pool.spread(alive), self.task_reward
+            metrics |= self.update_actor_critic(
+                pool, pool.spread(start), pool.spread(alive), self.dreamed_reward
             )
         if self.merge is not None:
-            merged = self.update_actor_critic(self.merge, start, alive, self.task_reward)
+            merged = self.update_actor_critic(self.merge, start, alive, self.dreamed_reward)
             metrics |= {f"{name}_merge": value for name, value in merged.items()}
         return metrics
 
@@ -145,10 +145,11 @@ class Pool(Agent):
     def __init__(self, method: Dreamer):
         self.size = method.settings.pool_size
         super().__init__(method)
+        if self.settings.adapts_entropy:
+            self.boost = self.boost.repeat(self.size, 1)
 
     def make_network(self, inputs: int, layers: int, outputs: int) -> nn.Module:
-        s = self.settings
-        return mlp(inputs, s.units, layers, outputs, s.activation, copies=self.size)
+        return network(self.settings, inputs, layers, outputs, copies=self.size)
 
     def make_optimiser(self, method: WorldModelMethod, network: nn.Module, lr: float) -> Optimiser:
         return method.optimiser(network, lr=lr, stacked=True)

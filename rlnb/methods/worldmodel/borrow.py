@@ -10,12 +10,11 @@ from rlnb.rl.replay import Replay
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder, differences
-from rlnb.runs.settings import Settings
 
 _TASK = ("env", "env_args", "wrappers", "train_wrappers")
 _VIEW = ("obs", "action_repeat")
 _SHAPE = (
-    *("belief", "state_size", "hidden", "units", "reward_layers", "activation"),
+    *("belief", "state_size", "hidden", "units", "reward_layers", "activation", "layer_norm"),
     *("convolutions", "image_side", "channels", "bits", "normalise"),
 )
 
@@ -25,8 +24,8 @@ def _open(
 ) -> Any:
     folder = RunFolder(getattr(settings, name))
     folder.summary()
-    theirs, ours = Settings.defaults() | folder.config(), settings.stored()
-    if "belief" not in theirs:
+    theirs, ours = WorldModelSettings.defaults() | folder.config(), settings.stored()
+    if "belief" not in folder.config():
         raise BadInput(f"{name} = {folder.path} is not a run of a world-model method.")
     if found := differences({k: theirs[k] for k in same}, {k: ours[k] for k in same}):
         raise BadInput(

@@ -10,8 +10,10 @@ from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.agent import Agent, Dream
 from rlnb.methods.worldmodel.loop import Metrics, WorldModelMethod
 from rlnb.methods.worldmodel.model import Batch
+from rlnb.methods.worldmodel.novelty import Novelty
 from rlnb.methods.worldmodel.settings import DreamingSettings
 from rlnb.rl.returns import lambda_return
+from rlnb.runs.errors import BadInput
 
 Reward = Callable[[Tensor, Tensor], Tensor]  # states [H + 1, N, Z], actions [H, N, A] -> [H, N]
 
@@ -22,7 +24,8 @@ class Dreamer(WorldModelMethod):
     def improve(self, z: Tensor, batch: Batch) -> Metrics:
         """The behaviour learning of Algorithm 1, from the states that the model was fitted on."""
         start, alive = self.dream_starts(z, batch)
-        return self.update_actor_critic(self.agent, start, alive, self.task_reward)
+        metrics = self.fit_novelty(z, batch)
+        return metrics | self.update_actor_critic(self.agent, start, alive, self.dreamed_reward)
 
     def update_actor_critic(
         self, agent: Agent, start: Tensor, alive: Tensor, reward_of: Reward
@@ -37,7 +40,7 @@ class Dreamer(WorldModelMethod):
         dream.value = value[:, :-1]
         dream.returns = lambda_return(reward, value[:, 1:].amin(0), discount, s.lam)  # equation 6
         dream.weight = torch.cat([alive[None], discount[:-1].detach()]).cumprod(0)
-        target = dream.returns.detach()
+        dream.entropy_weight, target = agent.entropy_weight(), dream.returns.detach()
         if agent.slow_critics is not None:
             with torch.no_grad():
                 slow_value = agent.values(agent.slow_critics, dream.z[1:]).amin(0)
@@ -45,7 +48,11 @@ class Dreamer(WorldModelMethod):
 
         actor_loss, critic_loss = self.actor_loss(dream), self.critic_loss(dream, target)
         agent.descend(actor_loss, critic_loss)
-        return {"loss/actor": actor_loss, "loss/critic": critic_loss, "dream/reward": reward.mean()}
+        entropy = dream.entropy()
+        if s.adapts_entropy:
+            agent.adapt(entropy / self.spec.action_size)
+        losses = {"loss/actor": actor_loss, "loss/critic": critic_loss}
+        return losses | {"dream/reward": reward.mean(), "policy/entropy": entropy.mean()}
 
     def imagine(self, agent: Agent, start: Tensor) -> Dream:
         """The actor acts, and the prior says what follows, for `horizon` steps."""
@@ -74,7 +81,7 @@ class Dreamer(WorldModelMethod):
             advantage = advantage - advantage.mean(-1, keepdim=True)
             objective = dream.log_prob() * advantage
         if self.settings.entropy:
-            objective = objective + self.settings.entropy * dream.exploration_bonus()
+            objective = objective + dream.entropy_weight * dream.exploration_bonus()
         return -(dream.weight * objective).mean()
 
     def critic_loss(self, dream: Dream, target: Tensor) -> Tensor:
@@ -84,6 +91,13 @@ class Dreamer(WorldModelMethod):
     def task_reward(self, z: Tensor, action: Tensor) -> Tensor:
         """What the model predicts for arriving in each state of a dream but the first."""
         return self.model.reward(z[1:])
+
+    def dreamed_reward(self, z: Tensor, action: Tensor) -> Tensor:
+        reward = self.task_reward(z, action)
+        return reward + self.bonus_ensemble(z[:-1], action) if self.bonus_ensemble else reward
+
+    def fit_novelty(self, z: Tensor, batch: Batch) -> Metrics:
+        return {"loss/novelty": self.bonus_ensemble.fit(z, batch)} if self.bonus_ensemble else {}
 
     def dream_starts(self, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Random states [N, Z] of the batch, and whether an episode goes on from each [N]."""
@@ -104,6 +118,12 @@ class Dreamer(WorldModelMethod):
     def __init__(self, settings: DreamingSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
         self.agent = self.make_agent()
+        self.bonus_ensemble = Novelty(self) if settings.ensemble_bonus else None
+
+    def check_task(self) -> None:
+        super().check_task()
+        if self.settings.adapts_entropy and self.spec.discrete:
+            raise BadInput("entropy_rate is for continuous actions, unlike these. Set it to 0.")
 
     def make_agent(self) -> Agent:
         return Agent(self)

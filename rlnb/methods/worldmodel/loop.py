@@ -16,10 +16,12 @@ from rlnb.methods.worldmodel.acting import LatentPolicy, ReplayCollector, tensor
 from rlnb.methods.worldmodel.borrow import borrow_model, borrow_replay
 from rlnb.methods.worldmodel.model import Batch, WorldModel
 from rlnb.methods.worldmodel.replicas import Replicas
+from rlnb.methods.worldmodel.sampling import draw
 from rlnb.methods.worldmodel.settings import WorldModelSettings
 from rlnb.nn.devices import precision, read_back
 from rlnb.nn.optimiser import Optimiser
 from rlnb.rl.distributions import Gaussian, kl, one_hot_best, scale_gradient
+from rlnb.rl.noise import LastingNoise
 from rlnb.rl.policies import Policy
 from rlnb.rl.replay import Replay
 from rlnb.runs.errors import BadInput
@@ -150,6 +152,8 @@ class WorldModelMethod(Method):
         return {"train/return": float(np.mean([e.score for e in episodes]))} if episodes else {}
 
     def random_action(self, z: Tensor) -> Tensor:
+        if self.lasting_noise:
+            return self.lasting_noise.uniform()[: len(z)]  # a view plays in one environment
         uniform = torch.rand(len(z), self.spec.action_size, device=z.device)
         if (legal := self.model.legal(z)) is not None:
             uniform = uniform + legal
@@ -169,6 +173,10 @@ class WorldModelMethod(Method):
         self.model_optimiser = self.optimiser(self.model, lr=settings.model_lr)
         self.replay = Replay(settings.replay_rows)
         self.collector = ReplayCollector(self.model, self.spec, settings.envs)
+        self.lasting_noise: LastingNoise | None = None
+        if settings.noise_correlation:
+            shape = settings.envs, self.spec.action_size
+            self.lasting_noise = LastingNoise(settings.noise_correlation, *shape).to(self.device)
         self.started = False
         self._learn = self.compiled(self.learn)
 
@@ -178,8 +186,7 @@ class WorldModelMethod(Method):
         if len(s.devices) > 1:
             self._replicas = self._replicas or Replicas(self)
             self._replicas.update()
-        for _ in range(s.updates):
-            batch = self.replay.sample(s.batch, s.sequence)
+        for batch in draw(self.replay, s):
             yield self._replicas.share(batch) if self._replicas else batch
 
     def update(self, rows: Batch) -> Metrics:
@@ -200,6 +207,10 @@ class WorldModelMethod(Method):
     def check_task(self) -> None:
         if isinstance(self.spec, Team):
             raise BadInput("A world model takes one agent. Use the notebook mappo for a team.")
+        if self.settings.noise_correlation and self.spec.discrete:
+            raise BadInput(
+                "noise_correlation is for continuous actions, unlike these. Set it to 0."
+            )
 
     def start(self) -> None:
         s = self.settings

@@ -15,14 +15,21 @@ from rlnb.rl.distributions import Gaussian
 Batch = dict[str, Tensor]
 
 
+def network(
+    s: WorldModelSettings, inputs: int, layers: int, outputs: int, copies: int | None = None
+) -> nn.Module:
+    """A fully connected network of the run's width and kind."""
+    return mlp(inputs, s.units, layers, outputs, s.activation, copies, s.layer_norm)
+
+
 class VectorSense(nn.Module):
     """Encodes and decodes the numbers [..., D] of an observation."""
 
     def __init__(self, size: int, latent: int, s: WorldModelSettings):
         super().__init__()
         self.normaliser, self.size = Normaliser(size, any_units=s.reading_rules > 1), s.units
-        self.encode = mlp(size, s.units, 1, s.units, s.activation)
-        self.decode = mlp(latent, s.units, 2, size, s.activation)
+        self.encode = network(s, size, 1, s.units)
+        self.decode = network(s, latent, 2, size)
 
     def numbers(self, raw: Tensor, noisy: bool = False) -> Tensor:
         return raw
@@ -83,12 +90,16 @@ class WorldModel(nn.Module):
         self.sense_modules = nn.ModuleList(self.senses.values())  # keys may hold any character
         embedding = sum(sense.size for sense in self.senses.values())
         self.rssm = RSSM(
-            s.belief, s.state_size, s.hidden, spec.action_size, embedding, s.activation
+            s.belief,
+            s.state_size,
+            s.hidden,
+            spec.action_size,
+            embedding,
+            s.activation,
+            s.layer_norm,
         )
-        self.reward_head = mlp(self.size, s.units, s.reward_layers, 1, s.activation)
-        self.continuation_head = (
-            mlp(self.size, s.units, 2, 1, s.activation) if s.continuation_weight else None
-        )
+        self.reward_head = network(s, self.size, s.reward_layers, 1)
+        self.continuation_head = network(s, self.size, 2, 1) if s.continuation_weight else None
         self.register_buffer("largest_reward", torch.zeros(()))
 
     def update_scales(self, rows: Batch) -> None:

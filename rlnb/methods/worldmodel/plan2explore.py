@@ -26,7 +26,8 @@ class Plan2Explore(Dreamer):
     def improve(self, z: Tensor, batch: Batch) -> Metrics:
         """The task's actor learns as Dreamer's does, and the explorer from disagreement."""
         start, alive = self.dream_starts(z, batch)
-        metrics = self.update_actor_critic(self.agent, start, alive, self.task_reward)
+        metrics = self.fit_novelty(z, batch)
+        metrics |= self.update_actor_critic(self.agent, start, alive, self.dreamed_reward)
         if self._curious:
             metrics["loss/ensemble"] = self.fit_ensemble(z, batch)
             explored = self.update_actor_critic(self.explorer, start, alive, self.curiosity_reward)

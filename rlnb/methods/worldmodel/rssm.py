@@ -24,14 +24,22 @@ def gaussian(raw: Tensor) -> Gaussian:
 
 class RSSM(nn.Module):
     def __init__(
-        self, belief: int, state: int, hidden: int, action: int, embedding: int, activation: str
+        self,
+        belief: int,
+        state: int,
+        hidden: int,
+        action: int,
+        embedding: int,
+        activation: str,
+        layer_norm: bool = False,
     ):
         super().__init__()
         self.sizes, self.size = [belief, state], belief + state
         self.activation = ACTIVATIONS[activation]()
         self.entry = nn.Linear(state + action, hidden)
+        self.entry_norm = nn.LayerNorm(hidden) if layer_norm else nn.Identity()
         self.cell = nn.GRUCell(hidden, belief)
-        self.prior_net = mlp(belief, hidden, 1, 2 * state, activation)
+        self.prior_net = mlp(belief, hidden, 1, 2 * state, activation, layer_norm=layer_norm)
         # The posterior's first layer is in two halves, so that a whole sequence of observations
         # goes through its half at once.
         self.from_observation = nn.Linear(embedding, hidden)
@@ -46,7 +54,8 @@ class RSSM(nn.Module):
         return self.recur(h, s, action)
 
     def recur(self, h: Tensor, s: Tensor, action: Tensor) -> Tensor:
-        return self.cell(self.activation(self.entry(torch.cat([s, action], -1))), h)
+        x = self.entry_norm(self.entry(torch.cat([s, action], -1)))
+        return self.cell(self.activation(x), h)
 
     def prior(self, h: Tensor) -> Gaussian:
         """p(s | h): what the model expects before it looks."""

@@ -20,9 +20,14 @@ class WorldModelSettings(Settings):
     noise: float = setting(
         0.2, "Exploration: added Gaussian σ, or chance of any choice", ge=0, le=1
     )
+    noise_correlation: float = setting(
+        0, "Share of a random or sampled continuous action's noise that lasts", ge=0, lt=1
+    )
     replay_rows: int = setting(1_000_000, "Decisions that replay keeps; the oldest go", ge=1)
     batch: int = setting(16, "Sequences in one update", ge=1)
     sequence: int = setting(16, "Decisions in one sequence", ge=2)
+    recent_share: float = setting(0, "Share of them from the newest 1,000 decisions", ge=0, le=1)
+    rewarded_share: float = setting(0, "Share of them drawn by their reward", ge=0, le=1)
 
     belief: int = setting(64, "Size of the deterministic state h", ge=1)
     state_size: int = setting(16, "Size of the stochastic state s", ge=1)
@@ -30,6 +35,7 @@ class WorldModelSettings(Settings):
     units: int = setting(64, "Width of every other fully connected network", ge=1)
     reward_layers: int = setting(2, "Hidden layers of the reward head", ge=1, le=32)
     activation: Literal["relu", "elu", "silu"] = setting("silu", "Of fully connected layers")
+    layer_norm: bool = setting(False, "Normalise each of those layers, before its activation")
     convolutions: Literal["light", "paper"] = setting("light", "Shape of the image networks")
     image_side: int = setting(64, "The model sees images shrunk to this side: 16, 32 or 64")
     channels: int = setting(16, "Channels of the first convolution", ge=1)
@@ -70,6 +76,8 @@ class WorldModelSettings(Settings):
                 f"overshooting = {self.overshooting} reaches past the end of a sequence of "
                 f"{self.sequence}. Lower it to {self.sequence - 1}, or raise sequence."
             )
+        if self.recent_share + self.rewarded_share > 1:
+            raise BadInput("recent_share and rewarded_share add up to more than 1. Lower one.")
         if self.image_side not in ((16, 32, 64) if self.convolutions == "light" else (64,)):
             raise BadInput(
                 f"image_side = {self.image_side} does not fit convolutions = {self.convolutions}. "
@@ -128,9 +136,16 @@ class DreamingSettings(WorldModelSettings):
     critic_lr: float = setting(1e-3, "Learning rate of the critic", gt=0)
     start_std: float = setting(1, "The untrained actor's spread, before tanh", gt=0, le=20)
     entropy: float = setting(0.01, "Weight of the actor's entropy bonus", ge=0)
+    entropy_rate: float = setting(0, "How fast it grows while entropy is short; 0 fixes it", ge=0)
+    target_entropy: float = setting(-1, "What is short: nats in each number of an action", lt=0.69)
+    ensemble_bonus: float = setting(0, "Dreamed reward for going where predictors disagree", ge=0)
     actor_gradient: Literal["auto", "dynamics", "reinforce"] = setting(
         "auto", "Through the model, or by REINFORCE; auto takes that for discrete actions"
     )
+
+    @property
+    def adapts_entropy(self) -> bool:
+        return self.entropy > 0 and self.entropy_rate > 0
 
     def imagined_states(self) -> int:
         return min(self.starts, self.batch * self.sequence) * self.horizon
