@@ -7,14 +7,16 @@
 - when: {preset: [smoke, laptop, paper], env: "game:sokoban"}
   set: {net: convlstm, shared_body: true, activation: relu}
 
+# The cart drifts off the track long after the push that was to blame, so this looks far ahead.
 - when: {preset: laptop, env: CartPole-v1}
   set:
-    steps: 64_000
+    steps: 96_000
     eval_every: 8000
     rollout: 32
     minibatches: 2
-    discount: 0.98
-    lam: 0.8
+    lr: 5e-4
+    clip_decay: true
+    discount: 0.995
     entropy: 0
 
 - when: {preset: laptop, env: Pendulum-v1}
@@ -59,6 +61,8 @@
     minibatches: 4
     chunk: 8
     lr: 3e-3
+    clip_decay: false
+    discount: 0.98
     lam: 0.9
 
 - when: {preset: paper}

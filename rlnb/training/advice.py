@@ -74,7 +74,7 @@ def _collapse(spec: Spec, entropy: np.ndarray) -> float | None:
 
 def _more_exploration(settings: Settings, spec: Spec) -> str:
     values = dict(settings)
-    name = "noise" if "noise" in values else "entropy"
+    name = next((name for name in ("ensemble_bonus", "noise") if values.get(name)), "entropy")
     if not spec.agents[0].discrete and values.get("noise_correlation") == 0:
         return "noise_correlation = 0.85, or "
     return f"{name} = {max(2 * values[name], 0.01):.2g}, or " if values.get(name, 1) < 0.5 else ""

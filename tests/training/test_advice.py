@@ -42,6 +42,7 @@ def test_a_gain_within_the_scores_own_error_is_none():
     assert "no better than random play. Try entropy = 0.02" in said(PLATEAU, spread=600)
     assert "noise_correlation = 0.85" in said(FLAT, spec=TORQUES, method=rlnb.MAPPO)
     assert "Try noise = " in said(FLAT, method=rlnb.Dreamer)
+    assert "ensemble_bonus = 0.1," in said(FLAT, spec=TORQUES, method=rlnb.Dreamer, env="dmc:a-b")
 
 
 def test_a_collapse_is_named_where_nothing_was_learned_since():
