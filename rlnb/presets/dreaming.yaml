@@ -13,7 +13,9 @@
     updates: 30
     noise: 0
     noise_correlation: 0.7
-    sequence: 20  # with 8, the memory drifts in a real episode to where it was never trained
+    batch: 24
+    sequence: 12
+    bounded_memory: true
     recent_share: 0.25
     rewarded_share: 0.15
     belief: 128
@@ -41,7 +43,9 @@
     updates: 20
     noise: 0.2
     noise_correlation: 0
+    batch: 16
     sequence: 16
+    bounded_memory: false
     recent_share: 0
     rewarded_share: 0
     belief: 64

@@ -12,11 +12,13 @@ from rlnb.methods.evaluate import evaluate, random_score
 from rlnb.methods.worldmodel.acting import tensors
 from rlnb.methods.worldmodel.actor_pool import Pool
 from rlnb.rl.planners import cross_entropy
+from rlnb.views.worldmodel.latents import filtered
 
 LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
 INGREDIENTS = {"layer_norm": True, "noise_correlation": 0.7, "entropy_rate": 0.005}
 INGREDIENTS |= {"recent_share": 0.25, "rewarded_share": 0.15, "ensemble_bonus": 0.05}
+INGREDIENTS |= {"bounded_memory": True}
 
 
 @pytest.mark.parametrize(
@@ -247,3 +249,22 @@ def test_the_bonus_is_larger_where_the_model_has_never_been():
 def test_the_general_explorer_is_deaf_to_the_tasks_reward():
     settings = rlnb.configure(rlnb.Plan2Explore, env="dmc:hopper-hop", preset="general")
     assert settings.recent_share and not settings.rewarded_share
+
+
+@pytest.mark.parametrize("sequence", [2, 5, 8])
+def test_a_bounded_memory_is_the_state_of_a_sequence_that_began_a_little_earlier(sequence):
+    method = rlnb.Dreamer(tiny(rlnb.Dreamer, bounded_memory=True, sequence=sequence))
+    model, memory, half = method.model, method.policy().memory, sequence // 2
+    seen = torch.randn(40, 1, method.spec.vector_size)
+    action, first = torch.rand(41, 1, method.spec.action_size), torch.arange(40)[:, None] % 23 == 0
+    for t in range(40):
+        with torch.no_grad():
+            obs = {"vector": seen[t : t + 1].numpy()}
+            memory.step(obs, first[t].numpy(), lambda _, t=t: action[t + 1], sample=False)
+        age = t % 23
+        window = slice(t - min(age, half + age % half), t + 1)
+        rows = model.prepare({"vector": seen[window]}), action[window], first[window]
+        assert_close(torch.tensor(memory.z), model.observe(*rows, sample=False)[0][-1])
+        rows = {"vector": seen[t - age : t + 1], "action": action[t - age : t + 1]}
+        rows = {key: x[:, 0] for key, x in (rows | {"first": first[t - age : t + 1]}).items()}
+        assert_close(torch.tensor(memory.z[0]), filtered(model, rows)[-1])  # as the views see it

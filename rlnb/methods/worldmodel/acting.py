@@ -39,14 +39,23 @@ class Memory:
     def step(self, obs: Observation, first: np.ndarray, choose: Chooser, sample: bool) -> Any:
         """Take in observations [envs, 1, ...], and return the actions for `BatchedEnv.step`."""
         seen = tensors({key: value.swapaxes(0, 1) for key, value in obs.items()}, self.model)
-        own = tensors({"action": self.action[None], "first": first[None], "z": self.z}, self.model)
-        z = self.model.observe(self.model.prepare(seen), **own, sample=sample)[0][0]
+        z = self.observe(self.model.prepare(seen), first, sample)
         action = self._legally(choose, z, seen[LEGAL][0]) if self.spec.masked else choose(z)
         self.z, self.action = z.cpu().numpy(), action.cpu().numpy()
         if not self.spec.discrete:
             return self.action[:, None]
         factors = np.split(self.action, np.cumsum(self.spec.classes)[:-1], -1)
         return self.spec.for_agent(np.stack([factor.argmax(-1) for factor in factors], -1))
+
+    def observe(self, seen: Batch, first: np.ndarray, sample: bool) -> Tensor:
+        return self._after(self.z, seen, first, sample)
+
+    def _after(self, z: np.ndarray, seen: Batch, first: np.ndarray, sample: bool) -> Tensor:
+        own = tensors({"action": self.action[None], "first": first[None], "z": z}, self.model)
+        return self.model.observe(seen, **own, sample=sample)[0][0]
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def _legally(self, choose: Chooser, z: Tensor, legal: Tensor) -> Tensor:
         if not all(factor.any(-1).all() for factor in legal.split(self.spec.classes, -1)):
@@ -61,16 +70,39 @@ class Memory:
         return one_hot_best(wanted + 2 * legal, self.spec.classes)  # a user's `choose` may not look
 
 
+class BoundedMemory(Memory):
+    """Remembers no further back than a training sequence does.
+
+    Over so few steps, a precise model learns to trust its memory over its eyes, and in a whole
+    episode the small errors add up. So a younger state is kept too, and takes over in turn.
+    """
+
+    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+        super().__init__(model, spec, envs)
+        self.younger, self.age = np.zeros_like(self.z), np.zeros(envs, np.int64)
+
+    def observe(self, seen: Batch, first: np.ndarray, sample: bool) -> Tensor:
+        self.age = np.where(first, 0, self.age + 1)
+        turn = (self.age % (self.model.memory_span // 2) == 0)[:, None]
+        older, younger = np.where(turn, self.younger, self.z), np.where(turn, 0, self.younger)
+        self.younger = self._after(younger, seen, first, sample).cpu().numpy()
+        return self._after(older, seen, first, sample)
+
+
+def memory_of(model: WorldModel, spec: Spec, envs: int) -> Memory:
+    return (BoundedMemory if model.memory_span else Memory)(model, spec, envs)
+
+
 class LatentPolicy(Policy):
     """Acts on the posterior's mean, with no exploration noise."""
 
     def __init__(self, model: WorldModel, choose: Chooser, spec: Spec, settings: Settings):
         super().__init__(spec, settings)
-        self.choose, self.memory = choose, Memory(model, spec, 1)
+        self.choose, self.memory = choose, memory_of(model, spec, 1)
 
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         if len(first) != len(self.memory.z):
-            self.memory = Memory(self.memory.model, self.spec, len(first))
+            self.memory = memory_of(self.memory.model, self.spec, len(first))
         return self.memory.step(obs, first, self.choose, sample=False)
 
 
@@ -83,7 +115,7 @@ class ReplayCollector(Collector):
 
     def __init__(self, model: WorldModel, spec: Spec, envs: int):
         super().__init__()
-        self.memory = Memory(model, spec, envs)
+        self.memory = memory_of(model, spec, envs)
 
     @timed("acting")
     def streams(
@@ -109,11 +141,12 @@ class ReplayCollector(Collector):
         return stacked, episodes, taken
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"z": self.memory.z, "action": self.memory.action}
+        return super().state_dict() | self.memory.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self.memory.z, self.memory.action = state["z"], state["action"]
+        for name in self.memory.state_dict().keys() & state.keys():
+            setattr(self.memory, name, state[name])
 
 
 def _row(

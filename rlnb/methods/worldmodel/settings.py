@@ -26,8 +26,11 @@ class WorldModelSettings(Settings):
     replay_rows: int = setting(1_000_000, "Decisions that replay keeps; the oldest go", ge=1)
     batch: int = setting(16, "Sequences in one update", ge=1)
     sequence: int = setting(16, "Decisions in one sequence", ge=2)
-    recent_share: float = setting(0, "Share of them from the newest 1,000 decisions", ge=0, le=1)
-    rewarded_share: float = setting(0, "Share of them drawn by their reward", ge=0, le=1)
+    bounded_memory: bool = setting(False, "Act on no more of the past than one sequence holds")
+    recent_share: float = setting(
+        0, "Share of sequences from the newest 1,000 decisions", ge=0, le=1
+    )
+    rewarded_share: float = setting(0, "Share of sequences drawn by their reward", ge=0, le=1)
 
     belief: int = setting(64, "Size of the deterministic state h", ge=1)
     state_size: int = setting(16, "Size of the stochastic state s", ge=1)

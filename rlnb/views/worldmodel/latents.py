@@ -36,11 +36,19 @@ def record(method: Any, decisions: int, seed: int = 0) -> Rows:
 
 
 def filtered(model: Any, rows: Rows) -> Tensor:
-    """The states [T, Z] of a model that sees every row."""
-    batch = tensors({key: value[:, None] for key, value in rows.items()}, model)
-    return model.observe(model.prepare(batch), batch["action"], batch["first"], sample=False)[0][
-        :, 0
-    ]
+    """The states [T, Z] of a model that sees every row, and remembers what it would in acting."""
+    if not (half := model.memory_span // 2):
+        return _remembering_all(model, rows)
+    states = [_remembering_all(model, rows, slice(2 * half))]
+    for start in range(half, len(rows["first"]) - half, half):
+        states.append(_remembering_all(model, rows, slice(start, start + 2 * half))[half:])
+    return torch.cat(states)
+
+
+def _remembering_all(model: Any, rows: Rows, part: slice = slice(None)) -> Tensor:
+    batch = tensors({key: value[part, None] for key, value in rows.items()}, model)
+    z, _ = model.observe(model.prepare(batch), batch["action"], batch["first"], sample=False)
+    return z[:, 0]
 
 
 def dreamt(model: Any, rows: Rows, seen: int) -> Tensor:
