@@ -3,7 +3,7 @@
 - when: {preset: laptop, env: CartPole-v1}
   set: {horizon: 15, discount: 0.98}
 
-# Chosen on the tuning tasks of dmc20: short dreams, many updates, and a model that errs little.
+# Chosen on the tuning tasks of dmc20.
 - when: {preset: general, env: "dmc:*", obs: state}
   set:
     steps: 100_000
@@ -15,7 +15,7 @@
     noise_correlation: 0.7
     batch: 24
     sequence: 12
-    bounded_memory: true
+    memory_span: 4
     recent_share: 0.25
     rewarded_share: 0.15
     belief: 128
@@ -24,12 +24,10 @@
     units: 128
     layer_norm: true
     kl_weight: 0.1
-    horizon: 4
-    starts: 96
+    model_lr: 1e-3
+    horizon: 8
     discount: 0.99
     critics: 2
-    actor_lr: 1e-3
-    critic_lr: 2e-3
     entropy_rate: 0.005
     ensemble_bonus: 0.05
 
@@ -45,7 +43,7 @@
     noise_correlation: 0
     batch: 16
     sequence: 16
-    bounded_memory: false
+    memory_span: 0
     recent_share: 0
     rewarded_share: 0
     belief: 64
@@ -54,12 +52,10 @@
     units: 64
     layer_norm: false
     kl_weight: 0.3
+    model_lr: 2e-3
     horizon: 12
-    starts: 64
     discount: 0.97
     critics: 1
-    actor_lr: 5e-4
-    critic_lr: 1e-3
     entropy_rate: 0
     ensemble_bonus: 0
 

@@ -15,7 +15,6 @@
     rollout: 32
     minibatches: 2
     lr: 5e-4
-    clip_decay: true
     discount: 0.995
     entropy: 0
 
@@ -61,7 +60,6 @@
     minibatches: 4
     chunk: 8
     lr: 3e-3
-    clip_decay: false
     discount: 0.98
     lam: 0.9
 

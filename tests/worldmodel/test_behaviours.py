@@ -18,7 +18,7 @@ LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}
 INGREDIENTS = {"layer_norm": True, "noise_correlation": 0.7, "entropy_rate": 0.005}
 INGREDIENTS |= {"recent_share": 0.25, "rewarded_share": 0.15, "ensemble_bonus": 0.05}
-INGREDIENTS |= {"bounded_memory": True}
+INGREDIENTS |= {"memory_span": 4}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,7 @@ def test_the_planner_finds_each_environments_known_optimum():
         ("Dreamer", {"env": toys.Choose, "entropy_rate": 0.1}, "for continuous actions"),
         ("Dreamer", {"env": toys.Choose, "noise_correlation": 0.1}, "for continuous actions"),
         ("PlaNet", {"recent_share": 0.6, "rewarded_share": 0.6}, "add up to more than 1"),
+        ("PlaNet", {"memory_span": 3}, "Use an even number"),
         ("PlaNet", {"elites": 13}, "more than the 12 candidates"),
         ("ActorPool", {"member": 4}, "not in a pool of 3"),
         ("Plan2Explore", {"adapt_steps": 61}, "cannot be larger"),
@@ -251,10 +252,10 @@ def test_the_general_explorer_is_deaf_to_the_tasks_reward():
     assert settings.recent_share and not settings.rewarded_share
 
 
-@pytest.mark.parametrize("sequence", [2, 5, 8])
-def test_a_bounded_memory_is_the_state_of_a_sequence_that_began_a_little_earlier(sequence):
-    method = rlnb.Dreamer(tiny(rlnb.Dreamer, bounded_memory=True, sequence=sequence))
-    model, memory, half = method.model, method.policy().memory, sequence // 2
+@pytest.mark.parametrize("span", [2, 4, 8])
+def test_a_bounded_memory_is_the_state_of_a_sequence_that_began_a_little_earlier(span):
+    method = rlnb.Dreamer(tiny(rlnb.Dreamer, memory_span=span))
+    model, memory, half = method.model, method.policy().memory, span // 2
     seen = torch.randn(40, 1, method.spec.vector_size)
     action, first = torch.rand(41, 1, method.spec.action_size), torch.arange(40)[:, None] % 23 == 0
     for t in range(40):

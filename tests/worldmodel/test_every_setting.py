@@ -41,7 +41,7 @@ CHANGES = {
     "member": (2, {"act_with": "member"}),
     "adapt_steps": (20, {}),
     "candidates": (20, {}),
-    "bounded_memory": (True, {}),
+    "memory_span": (2, {}),
     "layer_norm": (True, {}),
     "recent_share": (0.5, {"envs": 2}),
     "entropy_rate": (0.5, {"target_entropy": 0.6, "start_std": 0.1}),

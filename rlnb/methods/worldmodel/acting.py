@@ -71,9 +71,9 @@ class Memory:
 
 
 class BoundedMemory(Memory):
-    """Remembers no further back than a training sequence does.
+    """Remembers at most `memory_span` observations, and at least half as many.
 
-    Over so few steps, a precise model learns to trust its memory over its eyes, and in a whole
+    Over short sequences, a precise model learns to trust its memory over its eyes, and in a whole
     episode the small errors add up. So a younger state is kept too, and takes over in turn.
     """
 

@@ -79,7 +79,7 @@ class WorldModel(nn.Module):
     def __init__(self, spec: Spec, s: WorldModelSettings):
         super().__init__()
         self.size = s.belief + s.state_size
-        self.memory_span = s.sequence if s.bounded_memory else 0  # decisions, while acting
+        self.memory_span = s.memory_span
         self.senses: dict[str, VectorSense | ImageSense] = {
             key: ImageSense(channels, self.size, s) for key, channels in spec.images.items()
         }

@@ -26,7 +26,7 @@ class WorldModelSettings(Settings):
     replay_rows: int = setting(1_000_000, "Decisions that replay keeps; the oldest go", ge=1)
     batch: int = setting(16, "Sequences in one update", ge=1)
     sequence: int = setting(16, "Decisions in one sequence", ge=2)
-    bounded_memory: bool = setting(False, "Act on no more of the past than one sequence holds")
+    memory_span: int = setting(0, "Most observations remembered while acting; 0 is all", ge=0)
     recent_share: float = setting(
         0, "Share of sequences from the newest 1,000 decisions", ge=0, le=1
     )
@@ -78,6 +78,10 @@ class WorldModelSettings(Settings):
             raise BadInput(
                 f"overshooting = {self.overshooting} reaches past the end of a sequence of "
                 f"{self.sequence}. Lower it to {self.sequence - 1}, or raise sequence."
+            )
+        if self.memory_span % 2:
+            raise BadInput(
+                f"memory_span = {self.memory_span} is renewed in halves. Use an even number."
             )
         if self.recent_share + self.rewarded_share > 1:
             raise BadInput("recent_share and rewarded_share add up to more than 1. Lower one.")
