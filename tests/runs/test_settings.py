@@ -52,7 +52,7 @@ def test_a_bad_value_is_named_with_what_would_do(given_, says):
 
 def test_later_wins_default_preset_task_given():
     assert resolve(env="Acrobot-v1").action_repeat == 1
-    assert resolve(env="dmc:hopper-hop").action_repeat == 4
+    assert resolve(env="dmc:hopper-hop").action_repeat == 2
     assert resolve(env="dmc:cartpole-swingup").action_repeat == 8
     assert resolve(env="dmc:cartpole-swingup", preset="paper").action_repeat == 2
     assert resolve(env="dmc:cartpole-swingup", action_repeat=3).action_repeat == 3
