@@ -1,5 +1,13 @@
 # Dreamer. Later rules win.
 
+# More and shorter dreams, chosen on the tuning tasks of dmc20.
+- when: {preset: general, env: "dmc:*", obs: state}
+  set: {horizon: 4, starts: 96, actor_lr: 1e-3, critic_lr: 2e-3}
+
+# The small networks of these tasks keep the family's values.
+- when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
+  set: {horizon: 12, starts: 64, actor_lr: 5e-4, critic_lr: 1e-3}
+
 # Fewer, bolder updates, tuned for the time to swing up.
 - when: {preset: laptop, env: "dmc:cartpole-swingup", obs: state}
   set:
