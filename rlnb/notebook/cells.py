@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from rlnb.runs.errors import BadInput, nearest
+from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import convert
+from rlnb.runs.synonyms import unknown_setting
 
 
 def assignments(source: str) -> dict[str, ast.expr]:
@@ -62,6 +63,6 @@ def sort_out(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """`given` as the method's settings and the notebook's own parameters."""
     for name in given.keys() - declared.keys() - set(names):
-        raise BadInput(f"Unknown setting {name!r}. {nearest(name, [*names, *declared])}")
+        raise BadInput(unknown_setting(name, [*names, *declared]))
     own = {k: _own_value(k, v, declared[k]) for k, v in given.items() if k not in names}
     return {k: v for k, v in given.items() if k in names}, own

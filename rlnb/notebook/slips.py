@@ -13,8 +13,9 @@ from typing import Any
 from rlnb.notebook import history
 from rlnb.notebook.cells import assignments
 from rlnb.notebook.channel import Channel
-from rlnb.runs.errors import BadInput, nearest
+from rlnb.runs.errors import BadInput
 from rlnb.runs.inventory import Inventory
+from rlnb.runs.synonyms import unknown_setting
 
 
 def _saved_cells() -> list[str] | None:
@@ -41,7 +42,7 @@ def check_names(settings: Collection[str], injected: Collection[str]) -> None:
             rf"(?m)^[^#\n]*\b{name}\b(?!\s*(:[^=\n]*)?=[^=])", code
         ):
             continue
-        message = f"Unknown setting {name!r}. {nearest(name, settings)}"
+        message = unknown_setting(name, settings)
         misspelt = difflib.get_close_matches(name.lower(), settings, n=1, cutoff=0.8)
         sure = saved is not None or history.is_watched()  # or else a later cell may read it
         if misspelt and sure:

@@ -22,6 +22,7 @@ from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import parse_yaml
 from rlnb.runs.ownership import is_users
 from rlnb.runs.presets import by_words, own_rules
+from rlnb.runs.synonyms import unknown_setting
 
 # These say how far, where and on what a run goes, not which run it is.
 NOT_IDENTITY = ("steps", "minutes", "threads", "device", "out")
@@ -142,7 +143,7 @@ class Settings(BaseModel):
     def resolve(cls, **given: Any) -> Self:
         """Layer `given` over the preset and check the result. `None` means the preset's value."""
         for name in given.keys() - cls.model_fields.keys():
-            raise BadInput(f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}")
+            raise BadInput(unknown_setting(name, cls.model_fields))
         given = {name: value for name, value in given.items() if str(value) not in ("None", "null")}
         settings = cls.exactly(cls.from_preset(given) | given)
         settings._given = frozenset(given)
@@ -293,7 +294,7 @@ class Settings(BaseModel):
             return str(cause or error["msg"])
         name, value = str(error["loc"][0]), error["input"]
         if name not in cls.model_fields:
-            return f"Unknown setting {name!r}. {nearest(name, cls.model_fields)}"
+            return unknown_setting(name, cls.model_fields)
         if name == "read_as" and error["type"] == "literal_error":
             return f"read_as has {value!r}. An entry is one of: {', '.join(get_args(EntryKind))}."
         field, allowed = cls.model_fields[name], cls.allowed(name)

@@ -47,6 +47,7 @@ def test_the_command_checks_notebooks_without_the_grammar_of_addresses():
         ("run dreamer -p model_lr -1e-3", "It takes a number > 0"),
         ("run dreamer -p env dmc:cartpole-swing", "'dmc:cartpole-swingup'"),
         ("run dreamer -p compare_with nowhere", "nowhere holds no runs"),
+        ("run ppo -p learning_rate 1e-3", "Use 'lr'."),
         ("run compare -p run x", "nearest valid choice is 'runs'"),
         ("resume nowhere", "not a run folder"),
         ("eval nowhere", "not a run folder"),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import rlnb
 from rlnb.runs.files import MAX_BYTES, read_yaml, slug, write_yaml
+from rlnb.runs.synonyms import SYNONYMS
 
 resolve = rlnb.Dreamer.Settings.resolve
 
@@ -35,6 +36,9 @@ def test_text_means_what_the_user_meant(name, text, meant):
     "given_, says",
     [
         ({"horizn": 3}, "'horizn'.*'horizon'"),
+        ({"learning_rate": 3}, "Use 'model_lr' or 'actor_lr' or 'critic_lr'"),
+        ({"batch_size": 3}, "Use 'batch'. It counts sequences"),
+        ({"n_epochs": 3}, "This method has none like it"),
         ({"preset": "labtop"}, "'labtop'.*nearest valid choice is 'laptop'"),
         ({"discount": 1.5}, "discount = 1.5.*≥ 0 and ≤ 1"),
         ({"steps": 10.5}, "steps = 10.5.*whole number"),
@@ -149,3 +153,9 @@ def test_rules_name_their_conditions_and_later_ones_win():
 def test_a_bad_rule_is_refused_when_it_is_loaded_even_if_it_does_not_apply(rule, says):
     with pytest.raises(rlnb.BadInput, match=says):
         with_presets([rule]).resolve()
+
+
+def test_other_libraries_names_lead_to_settings_that_exist():
+    ours = rlnb.PPO.Settings.model_fields.keys() | rlnb.Dreamer.Settings.model_fields.keys()
+    assert {name for names in SYNONYMS.values() for name in names} <= ours
+    assert not ours & SYNONYMS.keys()
