@@ -1,6 +1,7 @@
 """Telling the user's code from that of rlnb, Python and installed packages."""
 
 import functools
+import importlib.metadata
 import importlib.util
 import sys
 import sysconfig
@@ -16,10 +17,20 @@ _INSTALLED = [
 
 
 @functools.cache
+def _installed_in(folder: Path) -> list[Path]:
+    """What pip has put into a folder of any name, as with `--target` on a cluster."""
+    records = map(importlib.metadata.Distribution.at, folder.glob("*.dist-info"))
+    return list({folder / file.parts[0] for record in records for file in record.files or ()})
+
+
+@functools.cache
 def _is_users_file(file: str) -> bool:
     path = Path(file)
     packaged = {"site-packages", "dist-packages"} & set(path.parts)
-    return not packaged and not any(path.is_relative_to(folder) for folder in _INSTALLED)
+    if packaged or any(map(path.is_relative_to, _INSTALLED)):
+        return False
+    homes = set(path.parents) & set(map(Path, sys.path))
+    return not any(path.is_relative_to(top) for home in homes for top in _installed_in(home))
 
 
 def is_users(thing: object) -> bool:

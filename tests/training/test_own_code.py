@@ -9,6 +9,7 @@ from helpers import result_of, train
 
 import rlnb
 from rlnb.runs.inventory import Inventory
+from rlnb.runs.ownership import is_users_import
 
 SOURCE = '''
 import types
@@ -122,3 +123,16 @@ def test_printing_or_sampling_a_space_still_finds_the_run():
     first = train(env=Task)
     print(Task.observation_space, Task.observation_space.sample())
     assert train(env=Task).path == first.path
+
+
+def test_a_package_that_pip_put_beside_the_users_files_is_not_theirs(tmp_path, monkeypatch):
+    files = {
+        "theirs-1.0.dist-info/RECORD": "theirs/__init__.py,,\n",
+        "theirs/__init__.py": "",
+        "beside.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert is_users_import("beside") and not is_users_import("theirs")
