@@ -16,6 +16,8 @@ from rlnb.runs.metrics import COLUMNS
 
 def read_runs(folder: str | os.PathLike[str], vary: Any = None) -> list[Record]:
     """A sweep's runs under the names that it gave them; or else all runs at any depth."""
+    if not isinstance(folder, str | os.PathLike):
+        raise BadInput(f'{folder!r:.80} is no folder of runs. Give its name, such as "outputs".')
     root = Path(folder).expanduser()
     if manifest := read_manifest(root):
         records = [

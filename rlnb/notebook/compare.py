@@ -25,7 +25,7 @@ def compare(
         injected, declared = injected_names(shell().user_ns["In"], ["runs"])
         if "runs" in declared:  # the comparison notebook, which refuses names as the others do
             sort_out(dict.fromkeys(injected), declared, ())
-    if RunFolder(folder).holds_run():
+    if isinstance(folder, str | os.PathLike) and RunFolder(folder).holds_run():
         raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
     comparison = Comparison(folder, _unless_none(vary), _unless_none(references))
     if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work

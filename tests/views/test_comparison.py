@@ -254,3 +254,18 @@ def test_users_text_stays_text_in_every_format():
         in Path("runs/comparison.tex").read_text()
     )
     assert Path("runs/comparison.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("read", [rlnb.compare, rlnb.load_runs])
+@pytest.mark.parametrize("folder", [True, 3, ["a", "b"]])
+def test_what_is_no_folder_is_refused(read, folder):
+    with pytest.raises(rlnb.BadInput, match="is no folder of runs"):
+        read(folder)
+
+
+def test_the_first_card_has_the_best_means_first():
+    for lr in range(10):
+        store(10 * lr, 0, lr=lr), store(10 * lr + 2, 1, lr=lr)
+    cells = re.findall("<td[^>]*>([^<]*)", rlnb.compare("runs")._repr_html_())
+    assert cells[:6] == ["A", "Dreamer, lr=9", "91", "A", "Dreamer, lr=8", "81"]
+    assert cells[-3] == "and 2 more"

@@ -26,6 +26,7 @@ from rlnb.views.common.standings import Standings
 
 ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
 MOST_PAIRS = 28
+MOST_LEADERS = 8
 ALL_TASKS = "all, normalised"
 _STATISTICS = {
     "Mean": statistics.mean,
@@ -48,8 +49,8 @@ class Comparison:
     def __init__(
         self, folder: str | os.PathLike[str], vary: list[str] | None = None, references: Any = None
     ):
-        self.folder = Path(folder).expanduser()
         self._records = read_runs(folder, vary)
+        self.folder = Path(folder).expanduser()
         self._groups: dict[str, dict[str, list[Record]]] = {}
         for record in self._records:
             if record.status == "finished":
@@ -213,6 +214,21 @@ class Comparison:
             )
         return cautions
 
+    def _leaders(self) -> str:
+        """The best means: over all tasks if some variant ran them all, or else on each task."""
+        whole = [v for v, tasks in self._groups.items() if len(tasks) == len(self._tasks) > 1]
+        means = [(ALL_TASKS, v, statistics.mean(self._scores(v, self._tasks, True))) for v in whole]
+        means = means or [
+            (task, v, statistics.mean(self._scores(v, [task])))
+            for v, tasks in self._groups.items()
+            for task in tasks
+        ]
+        means.sort(key=lambda row: (row[0], -float(row[2])))
+        rows: list[list[object]] = [[task, v, _number(float(mean))] for task, v, mean in means]
+        if len(rows) > MOST_LEADERS:
+            rows[MOST_LEADERS:] = [[f"and {len(rows) - MOST_LEADERS} more", "", ""]]
+        return table(["Task", "Variant", "Mean"], rows).html if rows else ""
+
     def _repr_html_(self) -> str:
         pairs = self._pairs()
         wins = [
@@ -230,7 +246,8 @@ class Comparison:
         style = f"border-left:6px solid {BLUE};padding:.5em 1em;background:#8881"
         return (
             f'<div class="outcome" style="{style}">{about}<br>'
-            f'<b style="font-size:1.4em">{escape(headline)}</b><ul>{items}</ul></div>'
+            f'<b style="font-size:1.4em">{escape(headline)}</b>{self._leaders()}'
+            f"<ul>{items}</ul></div>"
         )
 
     def curves(self, against: str = "steps") -> Plot:
