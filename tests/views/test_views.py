@@ -75,6 +75,14 @@ def test_steering_gives_the_simulator_the_readers_action():
     assert widget.image.value != before
 
 
+def test_steering_opens_on_an_episode_that_can_go_on():
+    widget = views.steer_dream(train(env="CartPole-v1", action_repeat=2, time_limit=100))
+    before = len(widget.rows)
+    assert not widget.ended
+    widget.children[1].children[0].click()
+    assert len(widget.rows) == before + 1
+
+
 def test_each_slider_redraws_the_dream():
     widget = views.scrub_dream(train())
     pictures = {bytes(widget.image.value)}

@@ -89,6 +89,12 @@ class _Steering(Picture):
         )
         self.restart(draw=False)
         self.step(10)
+        if self.ended:  # holding one action can end a task that soon
+            lasted = len(self.rows) - 1
+            self.restart(draw=False)
+            self.step(lasted // 3)
+        if self.ended:
+            self.restart()
 
     def restart(self, draw: bool = True) -> None:
         with aside():
