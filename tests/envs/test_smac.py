@@ -99,3 +99,14 @@ def test_what_is_missing_is_named(game, monkeypatch):
     monkeypatch.setitem(sys.modules, "smac.env", None)
     with pytest.raises(rlnb.BadInput, match="needs StarCraft II.*oxwhirl/smac"):
         rlnb.make_env("smac:3m")
+
+
+def test_messages_too_old_for_protobuf_are_explained(monkeypatch, tmp_path):
+    (tmp_path / "smac").mkdir()
+    made_the_old_way = "descriptor.EnumValueDescriptor('a', 0, 0)"
+    (tmp_path / "smac" / "__init__.py").write_text(
+        f"from google.protobuf import descriptor\n{made_the_old_way}\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(rlnb.BadInput, match="older protobuf.*battle:3m"):
+        rlnb.make_env("smac:3m")

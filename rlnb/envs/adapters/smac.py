@@ -25,6 +25,13 @@ def _game_class(map_name: str) -> Any:
             f"{PREFIX}{map_name} needs StarCraft II and Oxford's SMAC ({describe(error)}). Install "
             f"both as https://github.com/oxwhirl/smac says; PyPI's smac is unrelated. {_WITHOUT}"
         ) from None
+    except TypeError as error:
+        if "protobuf" not in str(error):
+            raise
+        raise BadInput(
+            "SMAC's messages were made for an older protobuf. Start rlnb with the variable "
+            f"PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python, or install protobuf<3.21. {_WITHOUT}"
+        ) from None
     if map_name not in (maps := get_smac_map_registry()):
         raise BadInput(f"SMAC has no map {map_name!r}. {nearest(map_name, maps)}")
     folders = [os.environ["SC2PATH"]] if os.environ.get("SC2PATH") else _FOLDERS
