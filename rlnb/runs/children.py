@@ -38,6 +38,7 @@ def start_child(module: str, variables: Mapping[str, str] = {}, **options: Any) 
             stdin=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **variables},
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # that, on Windows
             **options,
         )
 
@@ -48,6 +49,17 @@ def become_child() -> None:
         signal.signal(number, lambda *_: None)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+
+
+def take_input() -> int:
+    """Move standard input to a descriptor of its own, for a thread to wait on.
+
+    On Windows, importing NumPy or SciPy hangs while a read of standard input is pending.
+    """
+    own = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return own
 
 
 def kill_family(pid: int) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rlnb.notebook.startup import skip_slow_imports
-from rlnb.runs.children import become_child, start_child
+from rlnb.runs.children import become_child, start_child, take_input
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.folder import RunFolder, has_finished
 from rlnb.runs.stop import Stop
@@ -87,11 +87,12 @@ def _serve() -> None:
     become_child()
     from rlnb.notebook.launch import launch
 
-    with open(0, "rb", buffering=0, closefd=False) as orders:
+    parent = take_input()
+    with open(parent, "rb", buffering=0, closefd=False) as orders:
         job, requests = Job(**json.loads(orders.readline())), []
 
     def listen() -> None:
-        while os.read(0, 1):
+        while os.read(parent, 1):
             requests.append(1)
         requests[:1] = [1]
 

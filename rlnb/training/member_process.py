@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from rlnb.runs.children import become_child
+from rlnb.runs.children import become_child, take_input
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.fingerprint import Fingerprint
 from rlnb.training.members import OTHER_CODE
@@ -19,9 +19,10 @@ def _serve() -> None:
     news = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # an environment's own prints must not land among the news
     (member, parts), orphaned = pickle.load(sys.stdin.buffer), threading.Event()
+    parent = take_input()
 
     def wait_for_parent() -> None:
-        os.read(0, 1)
+        os.read(parent, 1)
         orphaned.set()
 
     def tell(what: object) -> None:
