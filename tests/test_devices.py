@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 import rlnb
 from rlnb.nn import devices
+from rlnb.nn.images import shrink
 from rlnb.notebook import doctor
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
@@ -75,6 +76,22 @@ def test_a_checkpoint_from_the_cpu_acts_and_learns_on_another_device(gpu, name, 
         method.policy().act(method.env.reset(), torch.ones(method.env.count).bool().numpy())
         weights = tree_leaves(method.state_dict()["weights"])
         assert weights and all(x.is_meta for x in weights)
+
+
+def test_training_asks_cudnn_for_exact_convolutions(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
+    rlnb.PPO(tiny(rlnb.PPO)).close()
+    assert torch.backends.cudnn.deterministic and not torch.backends.cudnn.allow_tf32
+
+
+def test_an_image_shrunk_off_the_cpu_is_no_darker():
+    class Elsewhere(torch.Tensor):
+        is_cpu = False
+
+    image = torch.randint(256, (4, 64, 64, 3), generator=torch.manual_seed(0), dtype=torch.uint8)
+    gap = shrink(image.as_subclass(Elsewhere), 16).float() - shrink(image, 16).float()
+    assert abs(gap.mean()) < 0.1 and gap.abs().max() == 1
 
 
 def test_a_tensor_left_on_the_cpu_is_caught(gpu):

@@ -14,7 +14,7 @@ from rlnb.envs.make import make_batch
 from rlnb.envs.spaces import Spec
 from rlnb.methods.memory import check_memory
 from rlnb.nn.compiling.compiled import Compiled
-from rlnb.nn.devices import choose_device
+from rlnb.nn.devices import choose_device, exact_convolutions
 from rlnb.nn.speed import keep_freed_memory
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Collector
@@ -47,7 +47,7 @@ class Method(ABC):
         if spec is None:
             torch.set_num_threads(settings.threads)
             keep_freed_memory()
-            torch.backends.cudnn.deterministic = True
+            exact_convolutions()
             randomness.seed_all(settings.seed)
             self.env: BatchedEnv = make_batch(settings, settings.envs, settings.seed, training=True)
             try:

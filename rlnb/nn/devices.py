@@ -58,6 +58,18 @@ def precision(name: str, device: torch.device) -> Iterator[None]:
         _bfloat16.reset(outer)
 
 
+def exact_convolutions() -> None:
+    """Left alone, cuDNN adds up in any order, and rounds float32 to ten bits (TF32)."""
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False
+
+
+def eigh(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """`torch.linalg.eigh`, which has no kernel for Apple's GPUs."""
+    values, vectors = torch.linalg.eigh(matrix.cpu() if matrix.is_mps else matrix)
+    return values.to(matrix.device), vectors.to(matrix.device)
+
+
 class Layers(nn.Sequential):
     """Mixed precision ends at its output, so memories, distributions and losses keep 32 bits."""
 

@@ -33,7 +33,8 @@ def shrink(image: Tensor, side: int) -> Tensor:
         return image
     planes = image.reshape(-1, *image.shape[-3:]).permute(0, 3, 1, 2)
     planes = planes if image.is_cpu else planes.float()  # only the CPU resizes bytes
-    small = F.interpolate(planes, (side, side), mode="bilinear", antialias=True).to(torch.uint8)
+    small = F.interpolate(planes, (side, side), mode="bilinear", antialias=True)
+    small = small if image.is_cpu else small.round().to(torch.uint8)
     return small.permute(0, 2, 3, 1).reshape(*image.shape[:-3], side, side, -1)
 
 

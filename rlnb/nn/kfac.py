@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from rlnb.nn.devices import eigh
+
 Layer = nn.Linear | nn.Conv2d
 Trace = dict[Layer, tuple[Tensor, Tensor]]  # what went into each layer, and what came out
 DECAY = 0.99  # of the factors' running averages
@@ -120,5 +122,5 @@ class KFAC:
 def _eigen(matrix: Tensor) -> tuple[Tensor, Tensor]:
     # Dead units give many equal eigenvalues, on which the solver can fail to converge.
     apart = 1e-6 * torch.linspace(0, 1, len(matrix), device=matrix.device)
-    values, vectors = torch.linalg.eigh(matrix + apart.to(matrix.dtype).diag())
+    values, vectors = eigh(matrix + apart.to(matrix.dtype).diag())
     return values * (values > 2e-6), vectors.contiguous()

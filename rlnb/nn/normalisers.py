@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from rlnb.nn.devices import eigh
+
 ROUNDING = 1e-11  # an entry as small as this is a zero that some sum has missed
 
 
@@ -99,7 +101,7 @@ class Whitener(nn.Module):
         self.mean += share * before.mean(0)
         pixels, after = before.flatten(0, 2), (images - self.mean).flatten(0, 2)
         self.covariance.lerp_(pixels.T @ after / len(pixels), share)
-        variances, axes = torch.linalg.eigh(self.covariance)
+        variances, axes = eigh(self.covariance)
         self.matrix.copy_(axes * variances.clamp(min=self.least_std**2).rsqrt() @ axes.T)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -30,7 +30,8 @@ def adam_step(
     Torch's kernel is called directly: the public way adds up to a tenth to a small run's time.
     """
     means, squares, ages = map(list, zip(*moments, strict=True))
-    if divisor.ndim:  # one for each copy of a stacked network, which the kernel cannot take
+    # The kernel takes no divisor for each copy of a stacked network, and Apple's may ignore any.
+    if divided := divisor.ndim > 0 or divisor.is_mps:
         gradients = [gradient / divisor for gradient in gradients]
     torch._foreach_add_(ages, [torch.ones_like(ages[0])] * len(ages))  # faster than a plain 1
     torch._fused_adam_(
@@ -42,7 +43,7 @@ def adam_step(
         eps=eps,
         amsgrad=False,
         maximize=False,
-        grad_scale=None if divisor.ndim else divisor,
+        grad_scale=None if divided else divisor,
     )
 
 

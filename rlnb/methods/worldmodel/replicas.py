@@ -20,6 +20,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from rlnb.methods.worldmodel.model import Batch
+from rlnb.nn.devices import exact_convolutions
 from rlnb.nn.optimiser import Optimiser
 from rlnb.runs import randomness
 from rlnb.runs.children import become_child, start_child
@@ -102,7 +103,7 @@ def _serve() -> None:
     become_child()
     kind, settings, device, spec, meeting, rank = pickle.load(sys.stdin.buffer)
     torch.set_num_threads(settings.threads)
-    torch.backends.cudnn.deterministic = True
+    exact_convolutions()
     method = kind(settings.replace(device=device), spec)
     method.settings = settings
     _join(method, meeting, rank, len(settings.devices))
