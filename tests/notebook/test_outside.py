@@ -18,13 +18,16 @@ from helpers import ROOT, chromium, command
 from rlnb.catalogue import METHODS, notebooks
 
 pytestmark = pytest.mark.slow
-NOTEBOOK_STACK = "ipykernel ipython ipywidgets jupyter_client nbconvert papermill matplotlib numpy"
+AT_THEIR_OLDEST = """
+ipykernel ipython ipywidgets jupyter_client nbconvert nbformat papermill pygments
+matplotlib numba numpy safetensors
+"""
 
 
 def oldest():
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     floors = dict(re.findall(r"^(\w+)>=([\d.]+)", "\n".join(needed), re.M))
-    return [f"{name}=={floors[name]}.*" for name in NOTEBOOK_STACK.split()]
+    return [f"{name}=={floors[name]}" for name in AT_THEIR_OLDEST.split()]
 
 
 def install(source, *others):
