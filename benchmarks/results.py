@@ -25,7 +25,7 @@ TARGETS = {
     "dreamer_cartpole": dict.fromkeys(["Dreamer", "Twin critics"], (750, 40_000)),
     "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
     "dreamer_cup": {"dreamer": (900, 60_000)},
-    "dreamer_walker": {"dreamer": (850, 100_000)},
+    "dreamer_dmc20": {"dmc:walker-walk": (850, 100_000)},
     "dreamer_pixels": {"dreamer": (500, 100_000)},
     "cartpole_family": {
         "Dreamer, twin critics": (750, 40_000),

@@ -1,0 +1,3 @@
+notebook: dreamer
+suite: dmc20
+grid: {seed: [0]}
