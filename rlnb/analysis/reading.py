@@ -14,11 +14,15 @@ from rlnb.runs.manifest import read_manifest
 from rlnb.runs.metrics import COLUMNS
 
 
-def read_runs(folder: str | os.PathLike[str], vary: Any = None) -> list[Record]:
-    """A sweep's runs under the names that it gave them; or else all runs at any depth."""
+def as_folder(folder: object) -> Path:
     if not isinstance(folder, str | os.PathLike):
         raise BadInput(f'{folder!r:.80} is no folder of runs. Give its name, such as "outputs".')
-    root = Path(folder).expanduser()
+    return Path(folder).expanduser()
+
+
+def read_runs(folder: str | os.PathLike[str], vary: Any = None) -> list[Record]:
+    """A sweep's runs under the names that it gave them; or else all runs at any depth."""
+    root = as_folder(folder)
     if manifest := read_manifest(root):
         records = [
             Record(root / run["folder"], run["variant"], run["env"], run["seed"]).read()

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from rlnb.analysis.reading import as_folder
 from rlnb.notebook.cells import injected_names, sort_out
 from rlnb.notebook.channel import Channel
 from rlnb.notebook.history import shell
@@ -25,7 +26,7 @@ def compare(
         injected, declared = injected_names(shell().user_ns["In"], ["runs"])
         if "runs" in declared:  # the comparison notebook, which refuses names as the others do
             sort_out(dict.fromkeys(injected), declared, ())
-    if isinstance(folder, str | os.PathLike) and RunFolder(folder).holds_run():
+    if RunFolder(as_folder(folder)).holds_run():
         raise BadInput(f"{folder} is a single run. Give the folder that holds the runs to compare.")
     comparison = Comparison(folder, _unless_none(vary), _unless_none(references))
     if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work

@@ -23,6 +23,7 @@ from papermill.translators import PythonTranslator
 from rlnb.notebook.channel import VARIABLE, Channel
 from rlnb.runs.children import kill_family
 from rlnb.runs.errors import BadInput
+from rlnb.runs.synonyms import unknown_setting
 
 INJECTED = "injected-parameters"
 FIRST_SEED = "first-seed"  # the tag of cells that a sweep runs once for each variant and task
@@ -53,9 +54,9 @@ def with_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> No
     """A copy with no outputs, and with the cell that papermill would add for `parameters`."""
     for name in parameters:
         if not name.isidentifier() or keyword.iskeyword(name):
-            from rlnb.notebook.listing import nearest_setting
+            from rlnb.notebook.listing import all_settings
 
-            raise BadInput(f"Unknown setting {name!r}. {nearest_setting(name)}")
+            raise BadInput(unknown_setting(name, all_settings()))
     copy = nbformat.from_dict(notebook)
     copy.cells = [cell for cell in copy.cells if INJECTED not in cell.metadata.get("tags", ())]
     for cell in copy.cells:

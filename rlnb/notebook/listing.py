@@ -8,8 +8,8 @@ from rlnb.catalogue import METHODS, cells_of, method_of, notebooks, title_of
 from rlnb.runs.errors import BadInput, nearest
 
 
-def nearest_setting(name: str) -> str:
-    return nearest(name, (key for m in METHODS for key in method_of(m).Settings.model_fields))
+def all_settings() -> list[str]:
+    return [name for m in METHODS for name in method_of(m).Settings.model_fields]
 
 
 def overview() -> str:

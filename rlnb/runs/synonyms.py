@@ -57,12 +57,8 @@ _UNITS = {
 }
 
 
-def synonyms_of(name: str, settings: Collection[str]) -> list[str]:
-    return [ours for ours in SYNONYMS.get(name, []) if ours in settings]
-
-
 def unknown_setting(name: str, settings: Collection[str]) -> str:
-    if ours := synonyms_of(name, settings):
+    if ours := [setting for setting in SYNONYMS.get(name, []) if setting in settings]:
         hint = f"Use {' or '.join(map(repr, ours))}. {_UNITS.get((name, ours[0]), '')}"
     elif name in SYNONYMS:
         hint = "This method has none like it: `rlnb list NOTEBOOK` gives those it has."

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from functools import cached_property
 from html import escape
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 from urllib.parse import quote
@@ -13,7 +12,7 @@ from urllib.parse import quote
 import numpy as np
 
 from rlnb.analysis import statistics
-from rlnb.analysis.reading import read_runs
+from rlnb.analysis.reading import as_folder, read_runs
 from rlnb.analysis.record import Record
 from rlnb.analysis.standings import baselines_for, normalised, scale_of
 from rlnb.analysis.tables import as_csv, as_latex, as_markdown
@@ -49,8 +48,8 @@ class Comparison:
     def __init__(
         self, folder: str | os.PathLike[str], vary: list[str] | None = None, references: Any = None
     ):
-        self._records = read_runs(folder, vary)
-        self.folder = Path(folder).expanduser()
+        self.folder = as_folder(folder)
+        self._records = read_runs(self.folder, vary)
         self._groups: dict[str, dict[str, list[Record]]] = {}
         for record in self._records:
             if record.status == "finished":
@@ -99,8 +98,8 @@ class Comparison:
             {run.config["steps"] for v in variants for run in self._groups[v].get(task, [])}
         )
 
-    def _rows(self) -> list[list[Any]]:
-        """Task, variant, runs, steps, and an estimate with its interval for each statistic."""
+    def _parts(self) -> list[tuple[str, str, list[str]]]:
+        """A label, a variant and its tasks: each task alone, and all of them if it ran them all."""
         parts = [
             (task, v, [task])
             for task in self._tasks
@@ -113,8 +112,12 @@ class Comparison:
                 for v, g in self._groups.items()
                 if len(g) == len(self._tasks)
             ]
+        return parts
+
+    def _rows(self) -> list[list[Any]]:
+        """Task, variant, runs, steps, and an estimate with its interval for each statistic."""
         rows = []
-        for name, variant, tasks in parts:
+        for name, variant, tasks in self._parts():
             scores = self._scores(variant, tasks, name == ALL_TASKS)
             found = [statistics.interval(statistic, scores) for statistic in _STATISTICS.values()]
             steps = sorted({n for task in tasks for n in self._steps([variant], task)})
@@ -216,12 +219,10 @@ class Comparison:
 
     def _leaders(self) -> str:
         """The best means: over all tasks if some variant ran them all, or else on each task."""
-        whole = [v for v, tasks in self._groups.items() if len(tasks) == len(self._tasks) > 1]
-        means = [(ALL_TASKS, v, statistics.mean(self._scores(v, self._tasks, True))) for v in whole]
-        means = means or [
-            (task, v, statistics.mean(self._scores(v, [task])))
-            for v, tasks in self._groups.items()
-            for task in tasks
+        parts = self._parts()
+        means = [
+            (name, v, statistics.mean(self._scores(v, tasks, name == ALL_TASKS)))
+            for name, v, tasks in [part for part in parts if part[0] == ALL_TASKS] or parts
         ]
         means.sort(key=lambda row: (row[0], -float(row[2])))
         rows: list[list[object]] = [[task, v, _number(float(mean))] for task, v, mean in means]
