@@ -4,6 +4,7 @@ import argparse
 import re
 import statistics
 import sys
+import time
 from pathlib import Path
 
 from doom_tables import doom_notes
@@ -15,6 +16,7 @@ from rlnb.analysis.published import changes_to_the_task, published_scores
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.tables import as_markdown
 from rlnb.cli import main
+from rlnb.runs.manifest import read_manifest
 from rlnb.sweeps.grid import read_file
 
 HERE = Path(__file__).parent
@@ -142,7 +144,18 @@ def sides(groups: dict) -> str:
     return "\n" + as_markdown([header, *rows])
 
 
-def section(name: str, folder: Path) -> str:
+def search_notes(folder: Path, minutes: float) -> str:
+    search = read_manifest(folder).search
+    winner, states = search["trials"][search["winner"]], [t["state"] for t in search["trials"]]
+    settings = ", ".join(f"`{name}` {value}" for name, value in winner["parameters"].items())
+    return (
+        f"\nThe whole command took {minutes:.0f} minutes, and {states.count('stopped')} trials "
+        f"were stopped early. The winner has {settings}, and scored {number(winner['score'])} as "
+        "a trial.\n"
+    )
+
+
+def section(name: str, folder: Path, minutes: float) -> str:
     runs = read_runs(folder)
     groups: dict[tuple[str, str], list] = {}
     for run in runs:
@@ -153,6 +166,8 @@ def section(name: str, folder: Path) -> str:
     rlnb.compare(folder).curves().savefig(DOCS / "figures" / f"{name}.png", dpi=90)
     if on_a_suite := read_file(HERE / f"{name}.yaml").suite:
         table += suite_table(runs)
+    if read_file(HERE / f"{name}.yaml").search:
+        table += search_notes(folder, minutes)
     known = dict.fromkeys(
         "{0} from {1}, {3:,.0f} at {2} steps".format(*score) + f" on {run.task}" * by_task
         for run in runs
@@ -195,9 +210,10 @@ if __name__ == "__main__":
         folder = Path("outputs", "benchmarks", name)
         # Afresh, so that a run of an older preset is never published as today's.
         options = ["--out", str(folder), "--jobs", args.jobs, "--afresh"]
+        began = time.monotonic()
         if code := main(["sweep", str(HERE / f"{name}.yaml"), *options]):
             sys.exit(code)
-        rewrite(DOCS / "results.md", name, section(name, folder))
+        rewrite(DOCS / "results.md", name, section(name, folder, (time.monotonic() - began) / 60))
         if read_file(HERE / f"{name}.yaml").suite:
             ship_curves(read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go

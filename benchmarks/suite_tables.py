@@ -5,7 +5,6 @@ import pandas as pd
 
 from rlnb.analysis.published import DATA, observed
 from rlnb.analysis.tables import as_markdown
-from rlnb.runs.suites import suite_of
 from rlnb.views.common.standings import Standings
 
 POINTS = 20  # of each curve
@@ -13,7 +12,7 @@ POINTS = 20  # of each curve
 
 def standings(runs: list) -> Standings:
     tasks = {run.task: [seed for seed in runs if seed.task == run.task] for run in runs}
-    found = Standings({runs[0].summary["method"]: tasks}, suite_of(tasks))
+    found = Standings({runs[0].summary["method"]: tasks})
     found.baselines = [b for b in found.baselines if not b.name.startswith("rlnb")]
     return found
 

@@ -55,8 +55,15 @@ def eval_(args: Arguments) -> None:
     from rlnb.runs.outcome import score_text
     from rlnb.training.run import load
 
-    score = load(args.folder).evaluate(args.episodes, args.seed, args.env_args)
+    score = load(args.folder).evaluate(args.episodes, args.seed, args.env_args, args.best)
     print(json.dumps(score) if args.json else score_text(score))
+
+
+def export(args: Arguments) -> None:
+    """Write a run's policy as one ONNX file, check it, and print the lines that play it."""
+    from rlnb.training.run import load
+
+    print(load(args.folder).export(args.to, args.best))
 
 
 def report(args: Arguments) -> None:
@@ -110,13 +117,13 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     parser = _Parser(prog="rlnb", description="A workbook for deep reinforcement learning.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     sub = {}
-    for function in (list_, check, run, resume, eval_, report, sweep, init, doctor):
+    for function in (list_, check, run, resume, eval_, export, report, sweep, init, doctor):
         name, about = function.__name__.rstrip("_"), function.__doc__
         sub[name] = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         sub[name].set_defaults(function=function)
     sub["list"].add_argument("notebook", nargs="?")
     sub["run"].add_argument("notebook", help="a name from `rlnb list`, or a path")
-    for name in ("resume", "eval", "init"):
+    for name in ("resume", "eval", "export", "init"):
         sub[name].add_argument("folder", type=Path)
     sub["check"].add_argument("env", help="a name, as the setting env takes it")
     for name in ("check", "run", "resume"):
@@ -133,6 +140,11 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub["eval"].add_argument("--seed", type=int)
     sub["eval"].add_argument("--env-args", metavar="MAPPING", help="changes, such as {g: 5}")
     sub["eval"].add_argument("--json", action="store_true", help="print the score as JSON")
+    for name in ("eval", "export"):
+        sub[name].add_argument(
+            "--best", action="store_true", help="the best policy on the curve, not the final one"
+        )
+    sub["export"].add_argument("--to", metavar="FILE.onnx", help="by default in the run's folder")
     sub["report"].add_argument("path", type=Path)
     sub["sweep"].add_argument("file", type=Path)
     sub["sweep"].add_argument("--out", type=Path, help="by default outputs/ and the file's name")

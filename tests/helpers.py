@@ -15,6 +15,7 @@ import psutil
 import rlnb
 from rlnb.runs import presets, settings
 from rlnb.runs.checkpoint import Checkpoints
+from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.stop import Stop
 from rlnb.training import opening
@@ -83,6 +84,19 @@ def resumes_bit_for_bit(method, recwarn, stops=(0.3, 0.6), /, **changes):
         assert (rlnb.load("broken").summary["status"] == "finished") == (goal > 1)
     assert result_of("whole") == result_of("broken") and whole.evaluate() == whole.summary["eval"]
     assert not [w for w in recwarn if "repeat itself" in str(w.message)]
+
+
+def store(score, seed, status="finished", steps=100, env="A", code=None, chance=0, **settings):
+    folder = RunFolder(f"runs/{len(list(Path().glob('runs/*')))} #")
+    folder.path.mkdir(parents=True)
+    write_yaml(folder.config_file, {"env": env, "seed": seed, "steps": steps} | settings)
+    outcome = {"status": status, "stop_reason": "a reason", "env_steps": steps, "seconds": 1}
+    scores = {"eval": {"return_mean": score}, "random_return": chance}
+    about = {"format": 1, "method": "Dreamer", "code": {"method": code} if code else {}}
+    write_json(folder.summary_file, about | outcome | scores)
+    folder.write_metrics([])
+    folder.append_metrics([(steps // 2, 0.5, "eval/return", 0), (steps, 1, "eval/return", score)])
+    folder.report_file.touch()
 
 
 def flags(**parameters):

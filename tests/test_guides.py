@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
+import onnxruntime
 import pytest
 from helpers import blocks, command
 
@@ -39,13 +41,37 @@ def test_an_environment_of_ones_own_trains_from_a_cell_and_from_a_module():
         assert pair.return_mean.nunique() == 1  # where the class is kept changes nothing
 
 
+def change_the_loss():
+    follow(blocks("docs/own-method.md", "sh")[0])
+    notebook = nbformat.read("mine/ppo.ipynb", 4)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell(blocks("docs/own-method.md", "python")[0]))
+    nbformat.write(notebook, "mine/ppo.ipynb")
+
+
+def test_an_idea_goes_through_a_search_and_a_figure_to_an_exported_policy():
+    page = "docs/idea-to-paper.md"
+    (tune,), (study,) = blocks(page, "yaml"), blocks(page, "python")
+    search, compare, ship = blocks(page, "sh")
+    change_the_loss()
+    tune = smaller(tune).replace("trials: 12", "trials: 2").replace("seeds: 5", "seeds: 1")
+    Path("mine/tune.yaml").write_text(tune)
+    follow(search)
+    exec(study.replace("[0, 1, 2, 3, 4]", "[0]"), names := {})
+    follow(compare + ship)
+    assert (
+        "Task & Clipping & Penalty (ours)" in Path("outputs/study/comparison-tasks.tex").read_text()
+    )
+    assert names["tuned"].items() <= rlnb.load("final").config.items()
+    session = onnxruntime.InferenceSession("policy.onnx")
+    policy = rlnb.load("final").policy()
+    for observation in np.random.default_rng(0).normal(size=(20, 4)).astype("f"):
+        assert session.run(None, {"observation": observation}) == [policy(observation)]
+
+
 def test_a_changed_loss_is_swept_against_the_original_into_a_figure_and_a_table():
     page = "docs/own-method.md"
-    (copy, sweep), (change, by_hand) = blocks(page, "sh"), blocks(page, "python")
-    follow(copy)
-    notebook = nbformat.read("mine/ppo.ipynb", 4)
-    notebook.cells.insert(2, nbformat.v4.new_code_cell(change))
-    nbformat.write(notebook, "mine/ppo.ipynb")
+    (_, sweep), (_, by_hand) = blocks(page, "sh"), blocks(page, "python")
+    change_the_loss()
     Path("mine/penalty.yaml").write_text(smaller(*blocks(page, "yaml")))
     follow(sweep)
     folders = rlnb.load_runs("outputs/penalty").groupby("variant").run

@@ -150,6 +150,38 @@ class Recall(gym.Env):
         return board, float(self.t == 3 and action == self.side), self.t == 3, False, {}
 
 
+class Paid(gym.Env):
+    """One step, which pays the action."""
+
+    observation_space = action_space = spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, "f"), {}
+
+    def step(self, action):
+        return np.zeros(1, "f"), float(action[0]), True, False, {}
+
+
+class Echo(gym.Env):
+    """Shows random members of any space."""
+
+    def __init__(self, sees, does):
+        self.observation_space, self.action_space = sees, does
+
+    def see(self):
+        self.observation_space.seed(int(self.np_random.integers(2**31)))
+        return self.observation_space.sample()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.see(), {}
+
+    def step(self, action):
+        self.t += 1
+        return self.see(), self.np_random.normal(), self.t == 5, False, {}
+
+
 class Crew(ParallelEnv):
     """Each copies its own bit. The pilot has more eyes and actions; a cook leaves at step 2."""
 

@@ -6,14 +6,14 @@ What changes the meaning of a score makes another *task*. Any other difference m
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from rlnb.analysis.record import Record
 from rlnb.catalogue import METHODS, method_of
 from rlnb.runs.errors import BadInput, nearest
-from rlnb.runs.files import digest
+from rlnb.runs.files import digest, parse_yaml
 from rlnb.runs.settings import NOT_IDENTITY
 
 Facts = dict[str, Any]
@@ -65,6 +65,23 @@ def group(records: list[Record], vary: Collection[str], by_sweep: bool) -> None:
             seeds[0].cautions.append(
                 f"The runs of {name} differ in {', '.join(found)}, so they are not pooled."
             )
+
+
+def rename(records: list[Record], names: Any) -> None:
+    """Give variants the names that the user chose. Two never become one."""
+    names = (parse_yaml(names, "names") if isinstance(names, str) else names) or {}
+    if not isinstance(names, dict):
+        raise BadInput("names takes each variant's present and new name, as in {PPO: Ours}.")
+    new = {record.variant: record.variant for record in records}
+    for old, name in names.items():
+        if old not in new:
+            raise BadInput(f"names has {old!r}, but no variant is called so. {nearest(old, new)}")
+        new[old] = str(name)
+    for name, count in Counter(new.values()).items():
+        if count > 1:
+            raise BadInput(f"With names, {count} variants are called {name!r}. Give each its own.")
+    for record in records:
+        record.variant = new[record.variant]
 
 
 def _by(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list[Record]]:

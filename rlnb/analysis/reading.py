@@ -12,6 +12,7 @@ from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import MEMBERS, RunFolder
 from rlnb.runs.manifest import read_manifest
 from rlnb.runs.metrics import COLUMNS
+from rlnb.runs.suites import find_suite
 
 
 def as_folder(folder: object) -> Path:
@@ -20,7 +21,9 @@ def as_folder(folder: object) -> Path:
     return Path(folder).expanduser()
 
 
-def read_runs(folder: str | os.PathLike[str], vary: Any = None) -> list[Record]:
+def read_runs(
+    folder: str | os.PathLike[str], vary: Any = None, suite: str | None = None
+) -> list[Record]:
     """A sweep's runs under the names that it gave them; or else all runs at any depth."""
     root = as_folder(folder)
     if manifest := read_manifest(root):
@@ -34,6 +37,10 @@ def read_runs(folder: str | os.PathLike[str], vary: Any = None) -> list[Record]:
         raise BadInput(
             f"{root} holds no runs. Give a folder that `rlnb run` or `rlnb sweep` wrote to."
         )
+    if suite:
+        tasks = find_suite(str(suite)).tasks
+        if not (records := [record for record in records if record.env in tasks]):
+            raise BadInput(f"{root} holds no run on a task of {suite}. `rlnb list` names those.")
     readable = [record for record in records if record.summary]
     names = check_vary(vary, (record.config["env_args"] for record in readable))
     group(readable, names or (manifest.vary if manifest else []), by_sweep=bool(manifest))

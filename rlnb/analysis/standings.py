@@ -1,9 +1,12 @@
 """Variants and baselines on the same tasks: their scores, and their aggregate through training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
+from rlnb.analysis.baselines import Point
 from rlnb.analysis.published import baselines, changes_to_the_task, nearest_points, observed
 from rlnb.analysis.record import Record
 from rlnb.analysis.statistics import shared_points
@@ -37,12 +40,17 @@ class Contender:
     scores: dict[str, float] = field(default_factory=dict)
     steps: dict[str, int] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
+    seeds: dict[str, np.ndarray] = field(default_factory=dict)  # a variant's scores, one by one
 
 
-def of_variant(name: str, tasks: dict[str, list[Record]], measure: str) -> Contender:
+def of_variant(
+    name: str, tasks: dict[str, list[Record]], scales: dict[str, Reference]
+) -> Contender:
     variant = Contender(name)
     for task, runs in tasks.items():
-        variant.scores[task] = float(np.mean([run.summary["eval"][measure] for run in runs]))
+        measure = scales[task].measure
+        variant.seeds[task] = np.array([run.summary["eval"][measure] for run in runs], float)
+        variant.scores[task] = float(variant.seeds[task].mean())
         variant.steps[task] = runs[0].config["steps"]
         variant.curves[task] = mean_curve([_curve(run, measure) for run in runs])
     return variant
@@ -55,23 +63,30 @@ def _curve(run: Record, measure: str) -> Curve:
     return series(RunFolder(run.path).read_metrics(name), name)
 
 
-def baselines_for(runs: list[Record]) -> list[Contender]:
-    """Those that saw what these runs saw, on the tasks that they left as they are."""
+def baselines_for(runs: list[Record], own: Sequence[Point] = ()) -> list[Contender]:
+    """The user's `own`, and the known ones that saw what these runs saw, on unchanged tasks."""
+    theirs: dict[str, Contender] = {}
     found: dict[str, Contender] = {}
-    known = baselines()
-    as_published = [run for run in runs if not changes_to_the_task(run.config, run.summary)]
-    longest = sorted(as_published, key=lambda run: run.config["steps"])
-    for run in {(run.task, observed(run.config)): run for run in longest}.values():
+    known, longest = baselines(), sorted(runs, key=lambda run: run.config["steps"])
+    given = pd.DataFrame(own, columns=known.columns).assign(sees="state")
+    for run in {run.task: run for run in longest}.values():
+        _add_points(theirs, given[given.task == run.env], run)
+    as_published = [run for run in longest if not changes_to_the_task(run.config, run.summary)]
+    for run in {(run.task, observed(run.config)): run for run in as_published}.values():
         points = known[(known.task == run.env) & (known.sees == observed(run.config))]
-        for near in nearest_points(points, run.config["steps"]).itertuples():
-            name = near.method + f" ({near.sees})" * (near.sees != "state")
-            baseline = found.setdefault(name, Contender(name, near.source))
-            parts = [*baseline.source.split("; "), *near.source.split("; ")]
-            baseline.source = "; ".join(dict.fromkeys(parts))
-            baseline.scores[run.task], baseline.steps[run.task] = near.score, near.steps
-            curve = points[points.method == near.method].sort_values("steps")
-            baseline.curves[run.task] = curve[["steps", "score"]].to_numpy().T
-    return list(found.values())
+        _add_points(found, points, run)
+    return list((found | theirs).values())  # the user's replaces one of the same name
+
+
+def _add_points(found: dict[str, Contender], points: pd.DataFrame, run: Record) -> None:
+    for near in nearest_points(points, run.config["steps"]).itertuples():
+        name = near.method + f" ({near.sees})" * (near.sees != "state")
+        baseline = found.setdefault(name, Contender(name, near.source))
+        parts = [*baseline.source.split("; "), *near.source.split("; ")]
+        baseline.source = "; ".join(dict.fromkeys(parts))
+        baseline.scores[run.task], baseline.steps[run.task] = near.score, near.steps
+        curve = points[points.method == near.method].sort_values("steps")
+        baseline.curves[run.task] = curve[["steps", "score"]].to_numpy().T
 
 
 def mean_curve(curves: list[Curve]) -> Curve:

@@ -40,6 +40,18 @@ def chance_of_beating(scores: Scores, others: Scores) -> np.ndarray:
     return (1 + np.mean(list(signs), 0)) / 2
 
 
+def profile(scores: Scores, bars: np.ndarray) -> np.ndarray:
+    """The performance profile [..., bars]: the mean share of a task's runs above each bar."""
+    return np.mean([(task[..., None] > bars).mean(-2) for task in scores], 0)
+
+
+def profile_band(scores: Scores, bars: np.ndarray) -> np.ndarray:
+    """Its 95% bootstrap interval [2, bars], at each bar alone."""
+    random = np.random.default_rng(0)
+    again = profile([resample(task, random) for task in scores], bars)
+    return np.quantile(again, [1 - UPPER, UPPER], 0)
+
+
 def resample(runs: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draw one task's runs again, with replacement: [RESAMPLES, runs]."""
     return runs[random.integers(len(runs), size=(RESAMPLES, len(runs)))]

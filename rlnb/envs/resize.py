@@ -5,7 +5,7 @@ from numba import njit
 
 
 @njit(cache=True)
-def _spans(length: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+def spans(length: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     """For each new pixel, the old ones whose centres it covers; or else the nearest."""
     edges, middles = np.arange(side + 1) * length / side, (np.arange(side) + 0.5) * length / side
     if length < side:
@@ -17,7 +17,7 @@ def _spans(length: int, side: int) -> tuple[np.ndarray, np.ndarray]:
 def resize(image: np.ndarray, side: int) -> np.ndarray:
     """Contiguous bytes [height, width, C] -> [side, side, C], by averaging."""
     height, width, channels = image.shape
-    (tops, bottoms), (lefts, rights) = _spans(height, side), _spans(width, side)
+    (tops, bottoms), (lefts, rights) = spans(height, side), spans(width, side)
     rows, small = image.reshape(height, -1), np.empty((side, side * channels), np.uint8)
     # For each entry of a new row, where its old ones start and end. Unsigned indices are faster.
     own = np.arange(side * channels) % channels

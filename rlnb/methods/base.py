@@ -103,6 +103,10 @@ class Method(ABC):
     def policy(self) -> Policy:
         """The policy that is evaluated. It shares the method's weights."""
 
+    def prediction_to_keep(self) -> dict[str, np.ndarray]:
+        """Arrays that the run keeps at each point of its curve, to show how a model improved."""
+        return {}
+
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, from tensors to tensors: with `compile`, the same numbers sooner."""
         if not self.settings.compile:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from rlnb.envs.base import Episode, mean_measures
 from rlnb.envs.make import is_batched, make_batch
 from rlnb.envs.names import locate
 from rlnb.envs.observations import LEGAL, Observation
-from rlnb.envs.spaces import Spec
+from rlnb.envs.spaces import Spec, Team
 from rlnb.rl.policies import Policy
 from rlnb.runs.clock import timed
 from rlnb.runs.randomness import Randomness
@@ -35,6 +37,28 @@ class RandomPolicy(Policy):
         return self.spec.for_step(actions)
 
 
+@dataclass
+class TeamEpisode(Episode):
+    each: dict[str, float] = field(default_factory=dict)  # as in return/cook_0, events/hit/cook_0
+
+
+def _with_each_agent(episode: Episode, team: Team, totals: np.ndarray) -> TeamEpisode:
+    """`totals` [agents, 1 + kinds] has each agent's return, and then its counts of events."""
+    names = ["return", *(f"events/{kind}" for kind in team.events)]
+    each = {
+        f"{name}/{agent}": total
+        for name, column in zip(names, totals.T.tolist(), strict=True)
+        for agent, total in zip(team.members, column, strict=True)
+    }
+    return TeamEpisode(episode.env, episode.score, episode.length, episode.measures, each)
+
+
+def agent_metrics(played: list[Episode]) -> dict[str, float]:
+    """A team's mean hides who did what."""
+    rows = [episode.each for episode in played if isinstance(episode, TeamEpisode)]
+    return {f"agent/{name}": fmean(row[name] for row in rows) for name in rows[0]} if rows else {}
+
+
 def side_by_side(settings: Settings) -> int:
     if str(settings.env).startswith(("doom:", "smac:")):
         return 1  # an engine takes longer to start than to play an episode
@@ -56,14 +80,21 @@ def play(
     played = []
     with Randomness(seed), closing(make_batch(settings, count, seed)) as env:
         policy, obs, first = make_policy(), env.reset(), np.ones(count, bool)
+        team = env.spec if isinstance(env.spec, Team) and len(env.spec.agents) > 1 else None
+        totals = np.zeros((count, len(env.spec.agents), 1 + len(env.spec.events)))
         while any(owed):
             between_steps()
             step = env.step(policy.act(obs, first))
             obs, first = step.obs, step.ended
+            if team:
+                totals[..., 0] += step.reward
+                totals[..., 1:] += 0 if step.events is None else step.events
             for episode in step.episodes:
                 if owed[episode.env]:
                     owed[episode.env] -= 1
-                    played.append(episode)
+                    own = totals[episode.env]
+                    played.append(_with_each_agent(episode, team, own) if team else episode)
+            totals[first] = 0
     return played
 
 

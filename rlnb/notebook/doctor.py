@@ -96,6 +96,8 @@ _WANTED = {
     "MiniGrid": _extra("minigrid", "minigrid"),
     "Box2D": _extra("Box2D", "box2d"),
     "Dask": _extra("distributed", "cluster"),
+    "Optuna": _extra("optuna", "search"),
+    "ONNX": _extra("onnxscript", "onnx"),
     "PostgreSQL": _extra("psycopg", "postgres"),
     "TensorBoard": _extra("tensorboard", "tensorboard"),
     "W&B": _extra("wandb", "wandb"),

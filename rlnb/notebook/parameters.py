@@ -93,10 +93,13 @@ def _check_entries(
             settings = _resolve(method, base, given, variables)
             task = json.dumps([settings.stored().get(name) for name in _OPEN_A_TASK])
             if task not in tasks:
-                tasks.add(task)
                 method(settings).close()
-            results.append(claims.check(Request(method, settings, probed=probed), own))
+                tasks.add(task)
+            checked = claims.check(Request(method, settings, probed=probed), own)
+            results.append(checked | {"notebook": method.notebook})
         except BadInput as error:
-            raise BadInput(f"{place}: {error}") from None
+            if not entries["lenient"]:
+                raise BadInput(f"{place}: {error}") from None
+            results.append({"refused": str(error)})
     channel.send("checked", results)
     raise Checked

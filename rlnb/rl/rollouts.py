@@ -47,12 +47,17 @@ class Rollout:
         return episode_metrics(self.episodes)
 
 
+def return_metrics(episodes: list[Episode]) -> dict[str, float]:
+    """The mean return of training episodes, and the spread of several."""
+    scores = [episode.score for episode in episodes]
+    mean = {"train/return": float(np.mean(scores))} if scores else {}
+    return mean | ({"train/return_std": float(np.std(scores))} if len(scores) > 1 else {})
+
+
 def episode_metrics(episodes: list[Episode]) -> dict[str, float]:
-    """The mean return and measures of training episodes, under the names that plots look for."""
-    if not episodes:
-        return {}
-    means = {"return": float(np.mean([e.score for e in episodes]))} | mean_measures(episodes)
-    return {f"train/{name}": value for name, value in means.items()}
+    """Those and the mean measures, under the names that plots look for."""
+    means = {f"train/{name}": value for name, value in mean_measures(episodes).items()}
+    return return_metrics(episodes) | means
 
 
 class Collector:

@@ -126,6 +126,9 @@ class RunFolder:
         except OSError as error:
             return isinstance(error, Timeout)
 
+    def prediction_file(self, steps: int) -> Path:
+        return self.path / "predictions" / f"{steps}.npz"
+
     def read_metrics(self, only: str | None = None) -> list[Row]:
         if not self.metrics_file.exists():
             return []

@@ -15,12 +15,15 @@ class Manifest:
     """Each of `runs` has its `folder`, relative to the sweep's, its `variant`, `env` and `seed`.
 
     `claims` says, by name, what each folder under runs/ was made for, by any version of the file.
+    `baselines` are the points of the user's own CSV, and `search` is what a search found.
     """
 
     runs: list[dict[str, Any]]
     vary: list[str] = field(default_factory=list)
     claims: dict[str, dict[str, Any]] = field(default_factory=dict)
     references: dict[str, tuple[float, float]] = field(default_factory=dict)
+    baselines: list[dict[str, Any]] = field(default_factory=list)
+    search: dict[str, Any] | None = None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

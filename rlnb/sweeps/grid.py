@@ -14,6 +14,7 @@ from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import read_yaml
 from rlnb.runs.settings import convert
 from rlnb.runs.suites import Suite, find_suite
+from rlnb.sweeps.ranges import SearchFile
 
 MAX_RUNS = 1_000
 
@@ -61,6 +62,8 @@ class SweepFile(_Part):
     vary: Any = None
     suite: str | None = None
     references: Any = None
+    baselines: str | None = None
+    search: SearchFile | None = None
 
 
 def _explain(error: Any, path: Path) -> str:
@@ -68,6 +71,8 @@ def _explain(error: Any, path: Path) -> str:
     where, kind, place = list(error["loc"]), SweepFile, str(path)
     if where[0] == "variants" and len(where) > 1:
         where, kind, place = where[2:], Variant, f"{path}: variant {where[1] + 1}"  # type: ignore[assignment]
+    if where[:1] == ["search"] and len(where) > 1:
+        where, kind, place = where[1:], SearchFile, f"{path}: search"  # type: ignore[assignment]
     if error["type"] == "extra_forbidden":
         return f"{place} has the unknown key {where[0]!r}. {nearest(where[0], kind.model_fields)}"
     place = ": ".join([place, *map(str, where)])
@@ -77,7 +82,7 @@ def _explain(error: Any, path: Path) -> str:
         return f"{place} needs a list of one or more values, such as [0, 1]."
     if error["type"] in ("dict_type", "model_type"):
         return f"{place} must hold `name: value` pairs."
-    return f"{place}: {error['msg']}."
+    return f"{place}: {error['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
 def read_file(path: Path) -> SweepFile:
@@ -90,6 +95,11 @@ def read_file(path: Path) -> SweepFile:
 def read_sweep(path: Path) -> list[Entry]:
     sweep = read_file(path)
     variants, grid = sweep.variants or [Variant()], sweep.grid
+    if sweep.search and (grid or sweep.variants or sweep.suite):
+        raise BadInput(
+            f"{path}: a search is for one method on one task, so it takes no grid, variants or "
+            "suite. Put the task in parameters, and a list of values under ranges."
+        )
     suite = _suite(sweep, path)
     if suite:
         grid = {"env": suite.tasks} | grid

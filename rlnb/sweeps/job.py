@@ -34,6 +34,7 @@ class Job:
     cwd: str
     checked: dict[str, Any] | None = None  # the code's `fingerprint`, and the time `at` that check
     brief: bool = False  # another seed's report has the videos and the worked examples
+    halt: str = ""  # a file whose existence stops this job alone, wherever it runs
 
     def finished(self) -> bool:
         folder = RunFolder(self.folder)
@@ -51,8 +52,12 @@ class Job:
         )
 
 
-def run_job(job: Job, stopping: Callable[[], int], gpu: str | None = None) -> str | None:
-    """Returns what went wrong, if anything did. `stopping` counts as `Stop.count` does."""
+def run_job(job: Job, asked: Callable[[], int], gpu: str | None = None) -> str | None:
+    """Returns what went wrong, if anything did. `asked` counts as `Stop.count` does."""
+
+    def stopping() -> int:
+        return max(asked(), os.path.exists(job.halt))
+
     if job.finished() or stopping():
         return None
     limits = {

@@ -1,5 +1,6 @@
 """The one loop that trains every method: iterate, log, evaluate, checkpoint, stop and resume."""
 
+import io
 import math
 import time
 import warnings
@@ -8,10 +9,12 @@ from contextlib import closing, suppress
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from rlnb.envs.base import Episode
 from rlnb.envs.words import one_line
 from rlnb.methods.base import Method
-from rlnb.methods.evaluate import play, random_score, summarise
+from rlnb.methods.evaluate import agent_metrics, play, random_score, summarise
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.clock import Clock, timed
 from rlnb.runs.errors import BadInput, RunFailed, describe
@@ -20,6 +23,7 @@ from rlnb.runs.folder import FORMAT, SOLVED, RunFolder
 from rlnb.runs.metrics import Row
 from rlnb.runs.outcome import measures_of
 from rlnb.runs.progress import CURVE, Progress
+from rlnb.runs.randomness import Randomness
 from rlnb.runs.stop import Stop
 from rlnb.training.advice import advice
 from rlnb.training.heartbeat import Heartbeat
@@ -148,7 +152,7 @@ class Driver:
                 if time.monotonic() - self.saved_at >= s.checkpoint_seconds:
                     self.save()
                 if method.env_steps // s.eval_every > self.record["curve_at"] // s.eval_every:
-                    self.add_to_curve(summarise(self.play(s.curve_episodes, _CURVE_SEEDS + s.seed)))
+                    self.add_to_curve(self.play(s.curve_episodes, _CURVE_SEEDS + s.seed))
                 before = method.env_steps
                 with timed("learning"):  # a method marks what else it does
                     metrics = self.train_members(deadline) if method.members() else method.iterate()
@@ -198,7 +202,7 @@ class Driver:
             final = {"env_steps": self.method.env_steps, "eval": score, "length": length}
             if done:  # a run that only paused keeps the curve of an unbroken one
                 self.record["final"] = final
-                self.add_to_curve(score)
+                self.add_to_curve(played)
                 self.save()
         chance = random_score(self.method.spec, s)
         paused = ("interrupted", f"it reached minutes = {s.minutes or 0:g}")
@@ -222,14 +226,26 @@ class Driver:
         return play(self.method.policy, self.settings, episodes, seed, self.pulse)
 
     @timed("saving")
-    def add_to_curve(self, score: dict[str, float]) -> None:
+    def add_to_curve(self, played: list[Episode]) -> None:
+        score = summarise(played)
         self.score = score["return_mean"]
-        self.log({CURVE: self.score} | {f"eval/{k}": v for k, v in measures_of(score).items()})
+        measures = {f"eval/{name}": value for name, value in measures_of(score).items()}
+        self.keep_prediction()
+        self.log({CURVE: self.score} | measures | agent_metrics(played))
         self.record["curve_at"] = self.method.env_steps
         if self.record["best"] is None or self.score > self.record["best"]:
             self.record["best"] = self.score
             state = self.state()
             self.checkpoints.save({key: state[key] for key in TO_PLAY if key in state}, "best")
+
+    def keep_prediction(self) -> None:
+        with Randomness(0):  # a model of the user's may draw, and must not change the run by it
+            arrays: dict[str, Any] = self.method.prediction_to_keep()
+        if arrays:
+            path, data = self.folder.prediction_file(self.method.env_steps), io.BytesIO()
+            np.savez_compressed(data, **arrays)
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, data.getvalue())
 
     @timed("saving")
     def log(self, metrics: dict[str, float]) -> None:

@@ -4,7 +4,8 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -28,6 +29,9 @@ from rlnb.training import release_1
 from rlnb.training.portable import TO_PLAY, stand_in
 from rlnb.training.probe import method_inventories
 from rlnb.training.provenance import versions
+
+if TYPE_CHECKING:
+    from rlnb.training.export.file import Exported
 
 
 class Config(dict[str, Any]):
@@ -126,12 +130,13 @@ class Run:
         episodes: int | None = None,
         seed: int | None = None,
         env_args: Mapping[str, Any] | None = None,
+        best: bool = False,
     ) -> dict[str, float]:
-        """Score the final policy. With no arguments this repeats the summary's `eval`.
+        """Score the final or `best` policy. With no arguments this repeats the summary's `eval`.
 
         `env_args` replace those of the same names, to see how it fares on a changed task.
         """
-        method = self.method()
+        method = self.method(best)
         given = {"eval_episodes": episodes, "seed": seed}
         s = method.settings.replace(**{k: v for k, v in given.items() if v is not None})
         if env_args:
@@ -143,6 +148,13 @@ class Run:
                         f"policy knows {one_line(method.spec)}. Change only what keeps the spaces."
                     )
         return evaluate(method.policy, s, s.eval_episodes, s.seed)
+
+    def export(self, to: str | os.PathLike[str] | None = None, best: bool = False) -> "Exported":
+        """Write the policy as one ONNX file, by default in the run's folder."""
+        from rlnb.training.export.file import export
+
+        path = Path(to).expanduser() if to else self.path / "policy.onnx"
+        return export(self.method(best), self.make_env, path)
 
     def _settings(self, kind: type[Method], /, **changes: Any) -> Settings:
         return kind.Settings.exactly(

@@ -40,6 +40,8 @@ def test_the_adaptive_agent_finds_out_who_it_plays_with():
     rows = [line.split("  ") for line in views.with_partners(run, 4).text.splitlines()[1:]]
     stags = {name: float(together) + float(alone) for name, _, together, alone, *_ in rows}
     assert stags["always stag"] >= 9 and stags["always hare"] <= 1
+    with_hare, with_stag = (line.get_ydata()[-1] for line in views.each_agent(run).axes[0].lines)
+    assert with_hare < 15 and with_stag > 30
 
 
 def stopped_at(goal, **changes):

@@ -4,25 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
+from helpers import store
 
 import rlnb
-from rlnb.runs.files import write_json, write_yaml
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.manifest import Manifest, write_manifest
 from rlnb.runs.suites import suites
-
-
-def store(score, seed, status="finished", steps=100, env="A", code=None, chance=0, **settings):
-    folder = RunFolder(f"runs/{len(list(Path().glob('runs/*')))} #")
-    folder.path.mkdir(parents=True)
-    write_yaml(folder.config_file, {"env": env, "seed": seed, "steps": steps} | settings)
-    outcome = {"status": status, "stop_reason": "a reason", "env_steps": steps, "seconds": 1}
-    scores = {"eval": {"return_mean": score}, "random_return": chance}
-    about = {"format": 1, "method": "Dreamer", "code": {"method": code} if code else {}}
-    write_json(folder.summary_file, about | outcome | scores)
-    folder.write_metrics([])
-    folder.append_metrics([(steps // 2, 0.5, "eval/return", 0), (steps, 1, "eval/return", score)])
-    folder.report_file.touch()
 
 
 def two_variants(seeds, gap, **second):

@@ -68,3 +68,19 @@ def test_a_few_runs_never_give_certainty():
     assert np.isnan(statistics.interval(statistics.mean, [np.full(3, 500.0)])[1:]).all()
     chance, low, high = statistics.chance_interval([np.arange(5) + 10], [np.arange(5)])
     assert chance == high == 1 and 0.5 < low < 0.7
+
+
+@given(st.integers(1, 6), st.integers(1, 5), st.integers(0, 99))
+def test_the_profile_is_rliables(runs, tasks, seed):
+    scores, bars = np.random.default_rng(seed).integers(5, size=(runs, tasks)) / 4, np.arange(6) / 4
+    expected = library.score_distributions(scores, bars)
+    np.testing.assert_allclose(statistics.profile(list(scores.T), bars), expected)
+
+
+def test_the_profiles_band_is_rliables():
+    scores, bars = np.random.default_rng(0).random((10, 5)), np.linspace(0, 1, 6)
+    np.random.seed(0)
+    _, bands = library.create_performance_profile({"x": scores}, bars, reps=2000)
+    np.testing.assert_allclose(
+        statistics.profile_band(list(scores.T), bars), bands["x"], atol=0.021
+    )

@@ -11,8 +11,8 @@ import rlnb
 from rlnb.methods.evaluate import evaluate, random_score
 from rlnb.methods.worldmodel.acting import tensors
 from rlnb.methods.worldmodel.actor_pool import Pool
+from rlnb.methods.worldmodel.predictions import filtered
 from rlnb.rl.planners import cross_entropy
-from rlnb.views.worldmodel.latents import filtered
 
 LARGER = {"batch": 16, "belief": 32, "hidden": 32}
 LEARNING = {"steps": 500, "seed_steps": 100, "updates": 10, "batch": 8, "units": 32, "starts": 32}

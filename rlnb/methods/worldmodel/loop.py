@@ -15,6 +15,7 @@ from rlnb.methods.base import Method
 from rlnb.methods.worldmodel.acting import LatentPolicy, ReplayCollector, tensors
 from rlnb.methods.worldmodel.borrow import borrow_model, borrow_replay
 from rlnb.methods.worldmodel.model import Batch, WorldModel
+from rlnb.methods.worldmodel.predictions import latest_prediction
 from rlnb.methods.worldmodel.replicas import Replicas
 from rlnb.methods.worldmodel.sampling import draw
 from rlnb.methods.worldmodel.settings import WorldModelSettings
@@ -24,6 +25,7 @@ from rlnb.rl.distributions import Gaussian, kl, one_hot_best, scale_gradient
 from rlnb.rl.noise import LastingNoise
 from rlnb.rl.policies import Policy
 from rlnb.rl.replay import Replay
+from rlnb.rl.rollouts import return_metrics
 from rlnb.runs.errors import BadInput
 
 Metrics = dict[str, Tensor]
@@ -149,7 +151,7 @@ class WorldModelMethod(Method):
             self.replay.extend(index, rows)
             if s.normalise:
                 self.model.update_scales(tensors(rows, self.model))
-        return {"train/return": float(np.mean([e.score for e in episodes]))} if episodes else {}
+        return return_metrics(episodes)
 
     def random_action(self, z: Tensor) -> Tensor:
         if self.lasting_noise:
@@ -179,6 +181,9 @@ class WorldModelMethod(Method):
             self.lasting_noise = LastingNoise(settings.noise_correlation, *shape).to(self.device)
         self.started = False
         self._learn = self.compiled(self.learn)
+
+    def prediction_to_keep(self) -> dict[str, np.ndarray]:
+        return latest_prediction(self.model, self.replay)
 
     def batches(self) -> Iterator[Batch]:
         """With several devices, each gets a share of every batch, and this one's is given."""

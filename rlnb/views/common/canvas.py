@@ -3,9 +3,12 @@
 import base64
 import io
 import math
+import textwrap
 from html import escape
+from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -14,12 +17,14 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000"
 BLUE, ORANGE, GREY = *COLOURS[:2], "#777777"
 DPI = 100
+COLUMN, PAGE, PRINT_SIZE = 3.25, 6.75, 7  # inches and points, as in a paper of two columns
 
 
 class Plot(Figure):
     """A matplotlib figure that displays itself. `about` is its text for screen readers."""
 
     about = "A plot"
+    entries: tuple[list[Any], list[str]] | None = None  # of `legend_below`
 
     def png(self) -> bytes:
         file = io.BytesIO()
@@ -30,6 +35,44 @@ class Plot(Figure):
     def html(self) -> str:
         data = base64.b64encode(self.png()).decode()
         return f'<img alt="{escape(self.about)}" src="data:image/png;base64,{data}">'
+
+    def legend_below(self, handles: list[Any], labels: list[str], size: float = 9) -> None:
+        """In as many columns as fit. The figure grows, so that no legend squeezes its panels."""
+        self.entries, letters = (handles, labels), int(self.get_figwidth() * 72 / (0.6 * size))
+        # The space is there since a leading _ would hide a label.
+        wrapped = [textwrap.wrap(label, letters - 8) or [""] for label in labels]
+        texts = [" " + plain("\n ".join(lines)) for lines in wrapped]
+        longest = max(len(line) for lines in wrapped for line in lines)
+        legend = self.legend(
+            handles,
+            texts,
+            frameon=False,
+            loc="outside lower center",
+            ncols=max(1, letters // (longest + 9)),
+            fontsize=size,
+            handlelength=2.8,  # long enough to tell the dashes apart
+            columnspacing=1,
+        )
+        inches = legend.get_window_extent(FigureCanvasAgg(self).get_renderer()).height / self.dpi
+        self.set_figheight(self.get_figheight() + inches)
+
+    def save_for_print(self, path: Path) -> None:
+        """As a PDF that a paper can include unscaled: one panel fills a column, and more a page."""
+        rows = self.axes[0].get_gridspec().nrows  # type: ignore[union-attr]
+        one = len(self.axes) == 1
+        self.set_size_inches((COLUMN, 2.2) if one else (PAGE, 0.5 + 1.3 * rows))
+        self.legends.clear()
+        for ax in self.axes:
+            ax.tick_params(labelsize=PRINT_SIZE)
+            ax.title.set(fontsize=PRINT_SIZE, wrap=one)
+            for label in (ax.xaxis.label, ax.yaxis.label):
+                label.set_fontsize(PRINT_SIZE)
+            for line in ax.lines:
+                line.set(linewidth=min(line.get_linewidth(), 1.2), markersize=3)
+        if self.entries:
+            self.legend_below(*self.entries, PRINT_SIZE)
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+            self.savefig(path, metadata={"CreationDate": None})
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         return {"image/png": base64.b64encode(self.png()).decode(), "text/plain": self.about}

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from functools import cached_property
 from html import escape
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 from urllib.parse import quote
@@ -12,21 +13,27 @@ from urllib.parse import quote
 import numpy as np
 
 from rlnb.analysis import statistics
+from rlnb.analysis.baselines import read_baselines
+from rlnb.analysis.grouping import rename
 from rlnb.analysis.reading import as_folder, read_runs
 from rlnb.analysis.record import Record
 from rlnb.analysis.standings import baselines_for, normalised, scale_of
 from rlnb.analysis.tables import as_csv, as_latex, as_markdown
 from rlnb.runs.files import write_atomically
 from rlnb.runs.manifest import read_manifest
-from rlnb.runs.suites import RETURN, check_references, reference_of, suite_of
+from rlnb.runs.suites import RETURN, check_references, reference_of
 from rlnb.views.common.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.common.curves import curves
+from rlnb.views.common.search import findings
 from rlnb.views.common.standings import Standings
 
 ENOUGH_SEEDS = 5  # with fewer, even a clean sweep is too often luck
 MOST_PAIRS = 28
 MOST_LEADERS = 8
 ALL_TASKS = "all, normalised"
+NO_SCORES = "No run has finished, so there are no scores."
+SAVED = [f"comparison.{suffix}" for suffix in ("csv", "md", "tex", "pdf")]
+SAVED += [f"comparison-{name}" for name in ("tasks.md", "tasks.tex", "profile.pdf", "mean.pdf")]
 _STATISTICS = {
     "Mean": statistics.mean,
     "Median": statistics.median,
@@ -46,10 +53,17 @@ class Comparison:
     """The runs of a folder, grouped by variant and task. Only finished runs have a score."""
 
     def __init__(
-        self, folder: str | os.PathLike[str], vary: list[str] | None = None, references: Any = None
+        self,
+        folder: str | os.PathLike[str],
+        vary: list[str] | None = None,
+        references: Any = None,
+        baselines: str | os.PathLike[str] | None = None,
+        names: Any = None,
+        suite: str | None = None,
     ):
         self.folder = as_folder(folder)
-        self._records = read_runs(self.folder, vary)
+        self._records = read_runs(self.folder, vary, suite)
+        rename(self._records, names)
         self._groups: dict[str, dict[str, list[Record]]] = {}
         for record in self._records:
             if record.status == "finished":
@@ -61,6 +75,10 @@ class Comparison:
         manifest, envs = read_manifest(self.folder), {record.env for record in self._records}
         self._references = manifest.references if manifest else {}
         self._references |= check_references(references, envs)
+        self._search = manifest and manifest.search
+        self._baselines = manifest.baselines if manifest else []
+        if baselines:
+            self._baselines = read_baselines(Path(str(baselines)).expanduser(), envs)
 
     def _scores(self, variant: str, tasks: list[str], pooled: bool = False) -> list[np.ndarray]:
         """Each task's runs: their returns, or if `pooled` their normalised scores."""
@@ -70,27 +88,29 @@ class Comparison:
         ]
 
     @cached_property
-    def _standings(self) -> Standings | None:
-        suite = suite_of({record.env for record in self._finished})
-        if (
-            suite
-            and self._finished
-            and all(suite.measure in r.summary["eval"] for r in self._finished)
-        ):
-            return Standings(self._groups, suite)
-        return None
+    def _standings(self) -> Standings:
+        return Standings(self._groups, self._references, self._baselines)
 
     def beside_published(self) -> Html:
-        """Each task's mean score and the suite's figure, beside others' and their sources."""
-        if self._standings:
-            return self._standings.table()
-        return note("Published scores are shown where all tasks are of one suite in `rlnb list`.")
+        """Tasks as rows and methods as columns, with others' scores and their sources."""
+        return self._standings.table() if self._finished else note(NO_SCORES)
 
     def aggregate(self) -> Plot | Html:
-        """The mean normalised score over a suite's tasks, through training."""
-        if self._standings and len(self._tasks) > 1:
+        """The mean normalised score over the tasks, through training."""
+        if len(self._tasks) > 1:
             return self._standings.plot()
-        return note("An aggregate curve takes several tasks of one suite.")
+        return note("An aggregate curve takes several tasks.")
+
+    def profile(self) -> Plot | Html:
+        """The performance profile: the share of all runs that end above each normalised score."""
+        return self._standings.profile() if self._finished else note(NO_SCORES)
+
+    def search(self) -> Html | None:
+        """What the folder's search found, if it holds one."""
+        if not self._search:
+            return None
+        again = {v: self._scores(v, list(tasks))[0] for v, tasks in self._groups.items()}
+        return findings(self._search, again)
 
     def _steps(self, variants: list[str], task: str) -> list[int]:
         """The run lengths that were asked for. A run may pass its own by part of an action."""
@@ -132,7 +152,7 @@ class Comparison:
 
     def table(self) -> Html:
         header, *rows = self._text_rows()
-        return table(header, rows) if rows else note("No run has finished, so there are no scores.")
+        return table(header, rows) if rows else note(NO_SCORES)
 
     def _pairs(self) -> list[tuple[str, str, tuple[float, float, float], str]]:
         """Two variants, the chance that the first beats the second, and what may be concluded."""
@@ -253,13 +273,16 @@ class Comparison:
 
     def curves(self, against: str = "steps") -> Plot:
         """A panel for each task, against `steps` or `time`. Unfinished runs are dotted."""
+        return self._curves(against, 3)
+
+    def _curves(self, against: str, most_columns: int) -> Plot:
         chances = {
             task: fmean(r.summary["random_return"] for r in self._finished if r.task == task)
             for task in self._tasks
         }
         in_returns = [r for r in self._finished if scale_of(r, {}).measure == RETURN]
-        baselines = baselines_for(in_returns) if against == "steps" else []
-        return curves(self._records, chances, against, baselines)
+        baselines = baselines_for(in_returns, self._baselines) if against == "steps" else []
+        return curves(self._records, chances, against, baselines, most_columns)
 
     def runs(self) -> Html:
         """Every run, finished or not. Links work from a page in the compared folder."""
@@ -289,16 +312,29 @@ class Comparison:
         return Html(f"<table><tr>{header}</tr>{''.join(lines)}</table>", f"{len(lines)} runs")
 
     def save(self) -> list[str]:
-        """Write the table as CSV, Markdown and LaTeX, and the curves as PDF, beside the runs."""
+        """Write the tables as CSV, Markdown and LaTeX, and the figures as PDF, beside the runs."""
         ends = [f"{name.lower()}{end}" for name in _STATISTICS for end in ("", "_low", "_high")]
         numbers = [[*row[:4], *itertools.chain(*row[4:])] for row in self._rows()]
         text = self._text_rows()
-        files = {
-            "csv": as_csv([["task", "variant", "runs", "steps", *ends], *numbers]),
-            "md": as_markdown(text),
-            "tex": as_latex(text),
+        tables = {
+            "comparison.csv": as_csv([["task", "variant", "runs", "steps", *ends], *numbers]),
+            "comparison.md": as_markdown(text),
+            "comparison.tex": as_latex(text),
         }
-        for suffix, content in files.items():
-            write_atomically(self.folder / f"comparison.{suffix}", content)
-        self.curves().savefig(self.folder / "comparison.pdf")
-        return [f"comparison.{suffix}" for suffix in (*files, "pdf")]
+        if self._finished:
+            rows = self._standings.rows()
+            tables["comparison-tasks.md"] = as_markdown(rows)
+            tables["comparison-tasks.tex"] = as_latex(rows)
+        figures = {
+            "comparison.pdf": self._curves("steps", 4),
+            "comparison-profile.pdf": self.profile(),
+            "comparison-mean.pdf": self.aggregate(),
+        }
+        plots = {name: plot for name, plot in figures.items() if isinstance(plot, Plot)}
+        for name in set(SAVED) - tables.keys() - plots.keys():  # of an earlier comparison
+            (self.folder / name).unlink(missing_ok=True)
+        for name, content in tables.items():
+            write_atomically(self.folder / name, content)
+        for name, plot in plots.items():
+            plot.save_for_print(self.folder / name)
+        return [*tables, *plots]

@@ -17,12 +17,16 @@ FEWEST_FOR_A_BAND = 3  # with two seeds, it would fill the panel
 
 def baseline_style(index: int) -> dict[str, Any]:
     """Grey, so that colours are left to the runs."""
-    marker = {"marker": "sD^vP*Xo"[index % 8], "markersize": 4}
+    marker = {"marker": "sD^vP*Xo<>ph"[index % 12], "markersize": 4}
     return marker | {"color": "#444444", "markerfacecolor": "white", "linewidth": 0.8}
 
 
 def curves(
-    records: list[Record], chances: dict[str, float], against: str, baselines: Sequence[Contender]
+    records: list[Record],
+    chances: dict[str, float],
+    against: str,
+    baselines: Sequence[Contender],
+    most_columns: int = 3,
 ) -> Plot:
     """`chances` has the score of random actions on each task."""
     drawn = [record for record in records if record.curve]
@@ -30,7 +34,7 @@ def curves(
         list(dict.fromkeys(getattr(r, key) for r in drawn)) for key in ("task", "variant")
     )
     styles = {variant: line_style(index) for index, variant in enumerate(variants)}
-    columns, height = (2, 3.1) if len(tasks) <= 8 else (3, 2.2)
+    columns, height = (2, 3.1) if len(tasks) <= 8 else (most_columns, 2.2)
     plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), columns, height)
     beside: dict[str, dict[str, Any]] = {}
     for ax, task in zip(axes, tasks, strict=False):
@@ -51,10 +55,7 @@ def curves(
             steps_axis(ax)
     handles = [Line2D([], [], **style) for style in (*styles.values(), *beside.values())]
     handles.append(Line2D([], [], color=GREY, linestyle="--", linewidth=1))
-    # The space is there since a leading _ would hide a label.
-    labels = [f" {plain(v[:60])}" for v in (*variants, *beside, "random actions")]
-    plot.set_figheight(plot.get_figheight() + 0.22 * (len(labels) // 2))
-    plot.legend(handles, labels, frameon=False, loc="outside lower center", ncols=2, fontsize=9)
+    plot.legend_below(handles, [*variants, *beside, "random actions"])
     return plot
 
 

@@ -26,6 +26,8 @@ from rlnb.views.common.canvas import (
 if TYPE_CHECKING:
     from rlnb.training.run import Run
 
+SPREAD = "train/return_std"
+
 
 def lines_of(run: "Run", prefix: str = "") -> dict[str, np.ndarray]:
     """Steps and values [2, N] of each metric whose name starts so, by the rest of its name."""
@@ -61,14 +63,19 @@ def settings_table(settings: Settings) -> Html:
 
 def curve_of(rows: list[Row], chance: float | None = None) -> Plot:
     plot, (ax,) = panels("The learning curve: return against environment steps", height=3)
-    ax.plot(*series(rows, "train/return"), ".", color=BLUE, alpha=0.35, label="while exploring")
+    exploring, (steps, spread) = series(rows, "train/return"), series(rows, SPREAD)
+    ax.plot(*exploring, ".", color=BLUE, alpha=0.35, label="while exploring")
+    if len(steps):
+        mean = np.interp(steps, *exploring)
+        band = {"color": BLUE, "alpha": 0.1, "linewidth": 0, "label": "± one standard deviation"}
+        ax.fill_between(steps, mean - spread, mean + spread, **band)
     ax.plot(*series(rows, CURVE), "o-", color=BLUE, markersize=4, label="evaluation")
     if chance is not None:
         ax.axhline(chance, color=GREY, linestyle="--", linewidth=1, label="random actions")
     ax.set_xlim(0, max((row[0] for row in rows), default=1) * 1.02)
     ax.set_ylabel("return of an episode")
     steps_axis(ax)
-    plot.legend(frameon=False, loc="outside upper center", ncols=3)
+    plot.legend(frameon=False, loc="outside upper center", ncols=4, fontsize=9)
     return plot
 
 
@@ -123,10 +130,33 @@ def rates(run: "Run", compare_with: str | None = None) -> Plot | Html:
     return plot
 
 
+def each_agent(run: "Run") -> Plot | Html:
+    """Each agent's return and events in evaluation; an adaptive one's return with each partner."""
+    found: dict[str, dict[str, np.ndarray]] = {}
+    for name, line in lines_of(run, "agent/").items():
+        measure, _, agent = name.rpartition("/")
+        found.setdefault(measure.removeprefix("events/"), {})[agent] = line
+    if partners := lines_of(run, "train/with/"):
+        found = {"return in training, by partner": dict(sorted(partners.items()))} | found
+    if not found:
+        return note("This run has no curves for single agents of a team.")
+    plot, axes = panels("Each agent against environment steps", len(found))
+    handles: dict[str, Any] = {}
+    names = list(dict.fromkeys(name for lines in found.values() for name in lines))
+    for ax, (measure, lines) in zip(axes, found.items(), strict=True):
+        for name, line in lines.items():
+            marker = "." if line.shape[1] < 30 else None
+            (handles[name],) = ax.plot(*line, **line_style(names.index(name)), marker=marker)
+        ax.set_title(plain(measure), fontsize=10)
+        steps_axis(ax)
+    plot.legend_below(list(handles.values()), list(handles))
+    return plot
+
+
 def losses(run: "Run") -> Plot | Html:
     """Every metric that the method logged, a panel each."""
     lines = lines_of(run)
-    names = [name for name in lines if name not in (CURVE, "train/return")]
+    names = [name for name in lines if name not in (CURVE, "train/return", SPREAD)]
     if not names:
         return note("The run stopped before its first update, so it has no losses yet.")
     plot, axes = panels("Each loss against environment steps", len(names), height=1.9)

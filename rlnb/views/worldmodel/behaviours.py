@@ -7,13 +7,14 @@ import numpy as np
 from rlnb.envs.observations import VECTOR
 from rlnb.methods.evaluate import evaluate
 from rlnb.methods.worldmodel.acting import ReplayCollector
+from rlnb.methods.worldmodel.predictions import filtered
 from rlnb.rl.replay import Replay
 from rlnb.rl.storage import Rows
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.training.run import Run
 from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Plot, line_style, panels, plain
 from rlnb.views.common.playing import VIEW_SEEDS, aside, open_env
-from rlnb.views.worldmodel.latents import filtered, record
+from rlnb.views.worldmodel.latents import record
 
 BINS = 12
 

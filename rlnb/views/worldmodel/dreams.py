@@ -1,20 +1,25 @@
 """What the world model predicts, beside what really happened."""
 
+from functools import cache
 from typing import Any
 
+import ipywidgets
 import numpy as np
 import torch
 
 from rlnb.envs.observations import VECTOR
 from rlnb.envs.spaces import Spec
+from rlnb.methods.worldmodel.predictions import SEEN, decoded, dreamt, filtered
 from rlnb.rl.storage import Rows
+from rlnb.runs.folder import RunFolder
+from rlnb.runs.progress import CURVE
 from rlnb.training.run import Run
 from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain
+from rlnb.views.common.controls import Picture
 from rlnb.views.common.movies import movie
 from rlnb.views.common.playing import aside
-from rlnb.views.worldmodel.latents import decoded, dreamt, filtered, record
+from rlnb.views.worldmodel.latents import record
 
-SEEN = 5  # rows that the model is shown before it dreams
 MOST_TRACES = 5
 
 
@@ -50,7 +55,41 @@ def open_loop(run: Run, decisions: int = 40) -> Plot:
     real = record(method, decisions)
     with aside():
         dream = decoded(method.model, dreamt(method.model, real, SEEN))
-    lines, images = traces(method.spec, real, dream), list(method.spec.images)
+    return _beside(method.spec, real, dream)
+
+
+def dreams_through_training(run: Run) -> ipywidgets.Widget | Html:
+    """The same picture as the run kept it at each point of its curve, with a slider."""
+    folder, spec = RunFolder(run.path), run.method().spec
+    curve = {row[0] for row in folder.read_metrics(CURVE)}
+    if not (steps := [step for step in sorted(curve) if folder.prediction_file(step).exists()]):
+        return note("This run kept no predictions from its training.")
+    slider = ipywidgets.SelectionSlider(
+        options=[(f"{step:,}", step) for step in steps], value=steps[-1], description="steps"
+    )
+    widget = Picture(slider)
+
+    @cache
+    def picture(step: int) -> bytes:
+        with np.load(folder.prediction_file(step)) as kept:
+            real, dream = (
+                {key.removeprefix(side): kept[key] for key in kept if key.startswith(side)}
+                for side in ("real/", "dream/")
+            )
+        plot = _beside(spec, real, dream)
+        plot.supxlabel(f"after {step:,} steps of training", fontsize=10)
+        return plot.png()
+
+    def draw(_: object = None) -> None:
+        widget.image.value = picture(slider.value)
+
+    slider.observe(draw, "value")
+    draw()
+    return widget
+
+
+def _beside(spec: Spec, real: Rows, dream: Rows) -> Plot:
+    lines, images = traces(spec, real, dream), list(spec.images)
     count = len(lines) + len(images)
     plot, axes = panels("Dreamed and real observations", count, 1 if count <= 2 else 3, height=2.1)
     times = np.unique(np.linspace(0, len(real["first"]) - 1, 9).astype(int))

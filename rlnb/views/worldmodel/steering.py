@@ -10,13 +10,14 @@ import numpy as np
 from rlnb.envs.base import CannotRender
 from rlnb.envs.observations import LEGAL
 from rlnb.envs.spaces import Spec
+from rlnb.methods.worldmodel.predictions import SEEN, decoded, dreamt
 from rlnb.rl.storage import Rows
 from rlnb.training.run import Run
 from rlnb.views.common.canvas import GREY, Plot, panels
 from rlnb.views.common.controls import Picture, buttons
 from rlnb.views.common.playing import aside, episode, open_env
-from rlnb.views.worldmodel.dreams import SEEN, add_legend, as_colour, draw_trace, traces
-from rlnb.views.worldmodel.latents import as_row, decoded, dreamt, record
+from rlnb.views.worldmodel.dreams import add_legend, as_colour, draw_trace, traces
+from rlnb.views.worldmodel.latents import as_row, record
 
 
 def _moment(

@@ -76,6 +76,8 @@ class WithPartners(Wrapper):
         self.earned += step.reward[learner]
         for episode in step.episodes:
             episode.score = self.earned[episode.env].item()
+            partner = self.partners[self.partner[episode.env]]["name"]
+            episode.measures = episode.measures | {f"with/{partner}": episode.score}
         step.final_obs = self._marked(step.final_obs)
         step.obs = self._begin(step.obs, step.ended)
         return step

@@ -1,0 +1,36 @@
+# What a search tries if its file gives no ranges: the settings that most often decide a score.
+
+ppo: &ppo
+  lr: {log: [1e-4, 5e-3]}
+  discount: {choices: [0.9, 0.95, 0.98, 0.99, 0.995]}
+  lam: {linear: [0.8, 1]}
+  entropy: {log: [1e-4, 0.05]}
+  clip_range: {linear: [0.1, 0.4]}
+  epochs: {whole: [2, 12]}
+mappo: *ppo
+self_play: *ppo
+stag_hunt: *ppo
+curriculum: *ppo
+
+doom_a2c: &a2c
+  lr: {log: [1e-4, 5e-3]}
+  discount: {choices: [0.9, 0.95, 0.97, 0.99]}
+  entropy: {log: [1e-3, 0.1]}
+  rollout: {choices: [4, 8, 16, 32]}
+doom_qd: *a2c
+
+dreamer: &dreamer
+  model_lr: {log: [3e-4, 1e-2]}
+  actor_lr: {log: [1e-4, 3e-3]}
+  critic_lr: {log: [3e-4, 5e-3]}
+  kl_weight: {log: [0.03, 1]}
+  discount: {choices: [0.95, 0.97, 0.99]}
+  horizon: {whole: [4, 16]}
+actor_pool: *dreamer
+plan2explore: *dreamer
+
+planet:
+  model_lr: {log: [3e-4, 1e-2]}
+  kl_weight: {log: [0.03, 1]}
+  noise: {linear: [0, 0.5]}
+  plan_horizon: {whole: [4, 16]}
