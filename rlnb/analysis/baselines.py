@@ -20,8 +20,8 @@ _GROUPED = r"-?[1-9]\d{0,2}([,.' ]\d{3})+"
 
 def read_baselines(path: Path, envs: Collection[str]) -> list[Point]:
     """The points on these tasks. Lines that differ only in their score are seeds: their mean."""
-    rows = _rows(path)
-    _check_decimal_signs(path, rows)
+    rows, sign = _rows(path)
+    _check_decimal_signs(path, rows, sign)
     # A paper's table has cheetah-run for dmc:cheetah-run.
     short = {env.partition(":")[2].lower(): env for env in envs if ":" in env}
     known = short | {env.lower(): env for env in envs}
@@ -48,8 +48,8 @@ def read_baselines(path: Path, envs: Collection[str]) -> list[Point]:
     ]
 
 
-def _rows(path: Path) -> dict[int, dict[str, str]]:
-    """By line number. The heading is the first line that names all the columns."""
+def _rows(path: Path) -> tuple[dict[int, dict[str, str]], str]:
+    """By line, and the sign between cells. The heading is the line that names the columns."""
     text = read_text(path, limit=20_000_000)
     for sign in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=sign, skipinitialspace=True)
@@ -72,20 +72,20 @@ def _rows(path: Path) -> dict[int, dict[str, str]]:
         except csv.Error as error:
             raise BadInput(f"{path} is no CSV file ({error}). Save it as CSV.") from None
         if heading:
-            return rows
+            return rows, sign
     raise BadInput(f"{path} needs a heading with the columns {', '.join(COLUMNS)}.")
 
 
-def _check_decimal_signs(path: Path, rows: dict[int, dict[str, str]]) -> None:
-    """1,234 is a thousand or one, unless another score shows that commas mark decimals."""
+def _check_decimal_signs(path: Path, rows: dict[int, dict[str, str]], sign: str) -> None:
+    """1,234 is a thousand or one, unless another score shows which. So is 1.234 after a ;."""
     scores = {line: row["score"].replace("−", "-") for line, row in rows.items()}
-    commas = {line: text for line, text in scores.items() if "," in text}
-    points = any("." in text for text in scores.values())
-    if commas and (points or all(re.fullmatch(_GROUPED, text) for text in commas.values())):
-        line, text = next(iter(commas.items()))
+    commas, points = ({n: text for n, text in scores.items() if x in text} for x in ",.")
+    marked = commas or (points if sign == ";" else {})
+    if marked and ((commas and points) or all(re.fullmatch(_GROUPED, x) for x in marked.values())):
+        line, text = next(iter(marked.items()))
         raise BadInput(
-            f"{path}, line {line}: the comma in {text!r} may mark decimals or thousands. Write "
-            "scores with a decimal point and no sign for thousands, as in 1234.5."
+            f"{path}, line {line}: the sign in {text!r} may mark decimals or thousands. Save the "
+            "file with commas between cells, and with scores written as 1234.5."
         )
 
 

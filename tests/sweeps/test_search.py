@@ -74,6 +74,12 @@ def test_a_bad_search_is_refused_before_anything_runs(text, says, capsys):
     assert says in capsys.readouterr().err and not Path("outputs").exists()
 
 
+def test_a_bad_file_of_baselines_is_refused_before_anything_runs(capsys):
+    Path("b.csv").write_text("task,method,steps,score\nOther,x,1,2\n")
+    assert main(sweep("baselines: b.csv")) == 2
+    assert "no score on these tasks" in capsys.readouterr().err and not Path("outputs").exists()
+
+
 @pytest.mark.parametrize("notebook", METHODS)
 def test_every_method_takes_its_default_ranges(notebook):
     ranges = default_ranges(notebook)
@@ -129,6 +135,9 @@ def test_a_killed_search_carries_on_elsewhere_and_ends_like_one_left_alone():
     assert found("outputs/s") == search
     assert done and times == [(path.parent / "metrics.csv").read_text() for path in done]
 
-    command(*sweep(SEARCH.replace("seeds: 1", "seeds: 2\n  stop_early: false"), "--jobs", 2))
+    Path("b.csv").write_text("task,method,steps,score\ntoys:Paid,Theirs,600,0.25\n")
+    longer = SEARCH.replace("seeds: 1", "seeds: 2\n  stop_early: false") + "baselines: b.csv"
+    command(*sweep(longer, "--jobs", 2))
+    assert "Theirs" in Path("outputs/s/comparison-tasks.tex").read_text()
     assert {trial["state"] for trial in found("outputs/s")["trials"]} == {"finished", "failed"}
     assert set(rlnb.load_runs("outputs/s").seed) == {0, 1}

@@ -38,7 +38,7 @@ def test_a_csv_as_people_save_it_reads_like_a_clean_one(text, encoding):
 @pytest.mark.parametrize(
     "line, says",
     [
-        ('A,x,1,"1,234"', "line 2: the comma in '1,234' may mark decimals or thousands"),
+        ('A,x,1,"1,234"', "line 2: the sign in '1,234' may mark decimals or thousands"),
         ("A,x,1,1,5", "line 2 has more cells"),
         ("A,x,100k,1", "'100k' is no plain number"),
         ("A,x,0.5,1", "Count single steps"),
@@ -50,6 +50,12 @@ def test_a_csv_as_people_save_it_reads_like_a_clean_one(text, encoding):
 def test_a_doubtful_line_is_named(line, says):
     with pytest.raises(rlnb.BadInput, match=says):
         read(f"task,method,steps,score\n{line}\n")
+
+
+def test_among_semicolons_a_point_may_mark_thousands():
+    with pytest.raises(rlnb.BadInput, match="'1.234' may mark"):
+        read("task;method;steps;score\nA;x;1;1.234\nA;x;2;999\n")
+    assert read("task;method;steps;score\nA;x;1;1.234\nA;x;2;9.5\n")[0]["score"] == 1.234
 
 
 def test_tasks_go_by_their_short_names_and_unknown_ones_are_told():

@@ -58,11 +58,13 @@ class Plot(Figure):
 
     def save_for_print(self, path: Path) -> None:
         """As a PDF that a paper can include unscaled: one panel fills a column, and more a page."""
-        rows = self.axes[0].get_gridspec().nrows  # type: ignore[union-attr]
+        grid: Any = self.axes[0].get_gridspec()
         one = len(self.axes) == 1
-        self.set_size_inches((COLUMN, 2.2) if one else (PAGE, 0.5 + 1.3 * rows))
+        self.set_size_inches((COLUMN, 2.2) if one else (PAGE, 0.6 + 1.2 * grid.nrows))
         self.legends.clear()
-        for ax in self.axes:
+        for index, ax in enumerate(self.axes):
+            ax.xaxis.label.set_visible(index + grid.ncols >= len(self.axes))
+            ax.yaxis.label.set_visible(index % grid.ncols == 0)
             ax.tick_params(labelsize=PRINT_SIZE)
             ax.title.set(fontsize=PRINT_SIZE, wrap=one)
             for label in (ax.xaxis.label, ax.yaxis.label):

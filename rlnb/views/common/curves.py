@@ -1,5 +1,7 @@
 """The learning curves of many runs: each seed, their mean, and its band."""
 
+import os
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,6 +38,8 @@ def curves(
     styles = {variant: line_style(index) for index, variant in enumerate(variants)}
     columns, height = (2, 3.1) if len(tasks) <= 8 else (most_columns, 2.2)
     plot, axes = panels(f"Learning curves against {against}", max(1, len(tasks)), columns, height)
+    shared = os.path.commonprefix(tasks)
+    family = shared[: shared.find(":") + 1]  # such as dmc:, for which a small panel has no room
     beside: dict[str, dict[str, Any]] = {}
     for ax, task in zip(axes, tasks, strict=False):
         for variant, style in styles.items():
@@ -49,7 +53,8 @@ def curves(
                 ax.plot(steps[shown], scores[shown], **beside[baseline.name])
         if task in chances:
             ax.axhline(chances[task], color=GREY, linestyle="--", linewidth=1)
-        ax.set_title(plain(task), fontsize=11 if columns == 2 else 9)
+        title = task if columns == 2 else textwrap.fill(task.removeprefix(family), 110 // columns)
+        ax.set_title(plain(title), fontsize=11 if columns == 2 else 9)
         ax.set(xlabel="minutes of training", ylabel="return", xlim=(0, None))
         if against == "steps":
             steps_axis(ax)

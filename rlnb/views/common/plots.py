@@ -144,9 +144,10 @@ def each_agent(run: "Run") -> Plot | Html:
     handles: dict[str, Any] = {}
     names = list(dict.fromkeys(name for lines in found.values() for name in lines))
     for ax, (measure, lines) in zip(axes, found.items(), strict=True):
-        for name, line in lines.items():
-            marker = "." if line.shape[1] < 30 else None
-            (handles[name],) = ax.plot(*line, **line_style(names.index(name)), marker=marker)
+        # Each is thinner than the last, so that agents which do the same all stay in sight.
+        for width, (name, line) in zip(np.linspace(3, 1, len(lines)), lines.items(), strict=True):
+            style = line_style(names.index(name)) | {"linewidth": width, "markersize": 2 * width}
+            (handles[name],) = ax.plot(*line, **style, marker="." if line.shape[1] < 30 else None)
         ax.set_title(plain(measure), fontsize=10)
         steps_axis(ax)
     plot.legend_below(list(handles.values()), list(handles))
