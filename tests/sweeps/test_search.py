@@ -31,7 +31,8 @@ class Method(rlnb.Method):
         self.env_steps += 10
         if self.settings.aim > 0.9 and self.settings.seed >= 1000:
             raise ValueError("too bold")
-        time.sleep(0.04 * (self.settings.seed >= 1000))
+        if self.settings.aim < -0.5 and self.settings.seed >= 1000 and self.env_steps > 220:
+            time.sleep(0.3)  # a hopeless trial is still going when the search looks
         return {}
     def policy(self):
         policy = Steady(self.spec, self.settings)

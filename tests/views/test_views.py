@@ -112,7 +112,7 @@ def test_a_sweeps_runs_that_have_not_started_are_not_drawn(monkeypatch):
     waiting = {"folder": "runs/later", "variant": "Later", "env": run.config.env, "seed": 0}
     monkeypatch.setattr("rlnb.analysis.reading.read_manifest", lambda _: Manifest([waiting]))
     labels = [text.get_text() for text in views.learning_curve(run, "outputs").legends[0].texts]
-    assert labels == ["while exploring", "evaluation", "random actions"]
+    assert labels == ["while exploring", "± one standard deviation", "evaluation", "random actions"]
 
 
 def test_a_log_gets_sparse_lines_and_a_terminal_one_bar():
