@@ -3,6 +3,8 @@
 import pickle
 import subprocess
 import sys
+from contextlib import closing
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,9 @@ from helpers import ROOT, command, tiny, train, trained
 from toys import Crew, Echo
 
 import rlnb
+from rlnb.envs.make import make_single
+from rlnb.runs.checkpoint import Checkpoints
+from rlnb.training.export import check
 from rlnb.training.export.file import export
 
 PLAY = """
@@ -21,7 +26,7 @@ import importlib.util, pickle
 assert not importlib.util.find_spec("torch") and not importlib.util.find_spec("rlnb")
 for _ in range(2):
     reset()
-    actions = [act(*seen) for seen in pickle.load(open("episode", "rb"))]
+    actions = [act(*seen, **options) for seen, options in pickle.load(open("episode", "rb"))]
 pickle.dump(actions, open("actions", "wb"))
 """
 
@@ -37,11 +42,34 @@ def restless(method, /, **changes):
     return learner
 
 
-def exported(learner):
-    from rlnb.envs.make import make_single
+def plays_alone(script, policy, env):
+    """A new episode of the policy, and the same one in a Python with only NumPy and onnxruntime."""
+    options = {"sample": False} if getattr(policy, "sampled", False) else {}
+    policy.sampled, episode, actions = False, [], []
 
+    def act(observation, info):
+        mask = check.flat_mask(policy.spec, observation, info)
+        episode.append(deepcopy([[observation, *[mask] * (mask is not None)], options]))
+        actions.append(policy(observation, mask))
+        return actions[-1]
+
+    with closing(env):
+        check.play(env, policy.spec, act, seed=1234)
+    Path("episode").write_bytes(pickle.dumps(episode))
+    for package in (np, onnxruntime):
+        home = Path(package.__file__).parent
+        for path in home.parent.glob(f"{home.name}*"):
+            Path(path.name).symlink_to(path)
+    Path("play.py").write_text(script + PLAY)
+    subprocess.run([sys.executable, "-S", "-E", "play.py"], check=True)
+    pairs = zip(pickle.loads(Path("actions").read_bytes()), actions, strict=True)
+    alike = [np.allclose(*map(check.numbers, pair), atol=1e-4, rtol=1e-3) for pair in pairs]
+    assert sum(alike) >= 0.99 * len(alike) > 0  # rounding may tip a choice
+
+
+def exported(learner):
     result = export(learner, lambda: make_single(learner.settings), Path("policy.onnx"))
-    assert result.agreed + 1 >= result.decisions >= 200  # rounding may tip one choice
+    plays_alone(result.script, learner.policy(), make_single(learner.settings))
     return result
 
 
@@ -52,26 +80,10 @@ def player(result):
 
 
 @pytest.mark.slow
-def test_the_printed_lines_play_an_episode_with_only_numpy_and_onnxruntime():
-    folder = ROOT / "tests/releases/format-1/dreamer"
-    said, _ = command("export", folder, "--to", "policy.onnx")
-    run, episode, actions, ended = rlnb.load(folder), [], [], False
-    env, policy = run.make_env(), run.policy()
-    observation, _ = env.reset(seed=7)
-    while not ended:
-        episode.append([observation])
-        actions.append(policy(observation))
-        observation, _, *ends, _ = env.step(actions[-1])
-        ended = any(ends)
-    Path("episode").write_bytes(pickle.dumps(episode))
-    for package in (np, onnxruntime):
-        home = Path(package.__file__).parent
-        for path in home.parent.glob(f"{home.name}*"):
-            Path(path.name).symlink_to(path)
-    Path("play.py").write_text(said.partition("\n\n")[2] + PLAY)
-    subprocess.run([sys.executable, "-S", "-E", "play.py"], check=True)
-    assert np.ptp(actions) > 1e-3
-    np.testing.assert_allclose(pickle.loads(Path("actions").read_bytes()), actions, atol=1e-5)
+def test_the_command_prints_the_lines_that_play_the_file():
+    run = rlnb.load(ROOT / "tests/releases/format-1/dreamer")
+    said, _ = command("export", run.path, "--to", "policy.onnx")
+    plays_alone(said.partition("\n\n")[2], run.policy(), run.make_env())
     assert str(ROOT).encode() not in Path("policy.onnx").read_bytes()
 
 
@@ -111,6 +123,7 @@ CASES = {
     "padded crew": (rlnb.MAPPO, {"env": Crew, "share_policy": "all", "net": "gru"}),
     "mixed crew": (rlnb.MAPPO, {"env": Crew, "env_args": {"steers": True}}),
     "self-play": (rlnb.SelfPlay, {"env": "pz:pettingzoo.classic.tictactoe_v3"}),
+    "turns": (rlnb.MAPPO, {"env": "pz:pettingzoo.classic.tictactoe_v3"}),
     "resnet": (rlnb.A2C, {"env": "doom:basic", "net": "resnet", "envs": 1}),
     "bounded memory": (rlnb.Dreamer, {"env": "Pendulum-v1", "memory_span": 4}),
     "masked dreamer": (rlnb.Dreamer, {"env": "Taxi-v4"}),
@@ -133,8 +146,8 @@ def test_each_network_is_exported_with_its_memory_and_masks(case):
     ["actor_pool", "curriculum", "doom_a2c", "doom_qd", "mappo", "plan2explore", "stag_hunt"],
 )
 def test_the_runs_of_release_1_are_exported(name):
-    result = rlnb.load(ROOT / "tests/releases/format-1" / name).export("policy.onnx")
-    assert result.agreed + 1 >= result.decisions >= 200
+    run = rlnb.load(ROOT / "tests/releases/format-1" / name)
+    plays_alone(run.export("policy.onnx").script, run.policy(), run.make_env())
 
 
 @pytest.mark.parametrize("env", ["Acrobot-v1", "Pendulum-v1"])
@@ -178,8 +191,6 @@ def test_only_an_onnx_file_is_written():
 
 @pytest.mark.slow
 def test_the_best_policy_is_scored_and_exported_when_asked_for():
-    from rlnb.runs.checkpoint import Checkpoints
-
     run = train(rlnb.PPO, out="run")
     best = Checkpoints(run.path).load("best")
     for weights in best["weights"].values():

@@ -10,7 +10,6 @@ from rlnb.envs.observations import LEGAL, MASK
 from rlnb.envs.spaces import Spec, Team
 from rlnb.methods.onpolicy.acting import RolePolicy
 from rlnb.rl.policies import Policy
-from rlnb.runs.settings import is_team
 
 LEAST_DECISIONS = 200
 TOLERANCE = 1e-3  # of a number, as a share of the largest that the policy gave
@@ -26,23 +25,36 @@ def agreement(script: str, policy: Policy, env: Any) -> tuple[int, int]:
     pairs: list[list[np.ndarray]] = []
 
     def both(observation: Any, info: Any) -> Any:
-        mask = _mask(policy.spec, observation, info)
+        mask = flat_mask(policy.spec, observation, info)
         action = policy(observation, mask)
         other = theirs["act"](observation, *[mask] * (mask is not None), **options)
-        pairs.append([_numbers(action), _numbers(other)])
+        pairs.append([numbers(action), numbers(other)])
         return action
 
     while len(pairs) < LEAST_DECISIONS:
         policy.reset()
         theirs["reset"]()
-        (_take_turns if takes_turns(env) else _play)(env, both, len(pairs))
+        play(env, policy.spec, both, len(pairs))
     largest = max(np.abs(ours).max() for ours, _ in pairs)
     margin = min(TOLERANCE * largest, 0.5)  # the next choice is never near enough
     return sum(bool((np.abs(ours - other) <= margin).all()) for ours, other in pairs), len(pairs)
 
 
-def _play(env: Any, act: Callable[[Any, Any], Any], seed: int) -> None:
-    (observation, info), ended, team = env.reset(seed=seed), False, is_team(env)
+def play(env: Any, spec: Spec, act: Callable[[Any, Any], Any], seed: int) -> None:
+    """One episode, in which `act` gets each observation and its `info`."""
+    team = isinstance(spec, Team)
+    if takes_turns(env):
+        env.reset(seed=seed)
+        for agent in env.agent_iter():
+            observation, _, terminated, truncated, info = env.last()
+            if terminated or truncated:
+                env.step(None)
+            elif team:
+                env.step(act({agent: observation}, {agent: info})[agent])
+            else:
+                env.step(act(observation, info))
+        return
+    (observation, info), ended = env.reset(seed=seed), False
     while not ended:
         if team:
             observation = {agent: observation[agent] for agent in env.agents}
@@ -50,28 +62,21 @@ def _play(env: Any, act: Callable[[Any, Any], Any], seed: int) -> None:
         ended = not env.agents if team else terminated or truncated
 
 
-def _take_turns(game: Any, act: Callable[[Any, Any], Any], seed: int) -> None:
-    game.reset(seed=seed)
-    for _ in game.agent_iter():
-        observation, _, terminated, truncated, info = game.last()
-        game.step(None if terminated or truncated else act(observation, info))
-
-
-def _mask(spec: Spec, observation: Any, info: Any) -> Any:
+def flat_mask(spec: Spec, observation: Any, info: Any) -> Any:
     """As flat flags, whichever form the task gives it in."""
     if not any(agent.masked for agent in spec.agents):
         return None
     if isinstance(spec, Team):
         return {
-            agent: _mask(spec.members[str(agent)], own, info.get(agent, {}))
+            agent: flat_mask(spec.members[str(agent)], own, info.get(agent, {}))
             for agent, own in observation.items()
         }
     in_info = spec.mask and spec.mask.kind == "info"
     return spec.observe(observation, info.get(MASK) if in_info else None)[LEGAL][0]
 
 
-def _numbers(action: Any) -> np.ndarray:
+def numbers(action: Any) -> np.ndarray:
     if isinstance(action, Mapping | tuple):
         parts = action.values() if isinstance(action, Mapping) else action
-        return np.concatenate([_numbers(part) for part in parts])
+        return np.concatenate([numbers(part) for part in parts])
     return np.ravel(action).astype(float)
