@@ -164,14 +164,15 @@ def section(name: str, folder: Path, minutes: float) -> str:
     by_task = len({run.task for run in runs}) > 1
     table = as_markdown([header, *(row(name, group, by_task) for group in groups.values())])
     rlnb.compare(folder).curves().savefig(DOCS / "figures" / f"{name}.png", dpi=90)
-    if on_a_suite := read_file(HERE / f"{name}.yaml").suite:
+    sweep = read_file(HERE / f"{name}.yaml")
+    if sweep.suite:
         table += suite_table(runs)
-    if read_file(HERE / f"{name}.yaml").search:
+    if sweep.search:
         table += search_notes(folder, minutes)
     known = dict.fromkeys(
         "{0} from {1}, {3:,.0f} at {2} steps".format(*score) + f" on {run.task}" * by_task
         for run in runs
-        if not (on_a_suite or changes_to_the_task(run.config, run.summary))
+        if not (sweep.suite or changes_to_the_task(run.config, run.summary))
         for score in published_scores(run.summary["method"], run.config)
         if not score[0].startswith("rlnb")
     )

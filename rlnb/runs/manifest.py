@@ -8,6 +8,10 @@ from rlnb.runs.files import read_json, write_json
 from rlnb.runs.folder import FORMAT, check_format
 
 MANIFEST = "sweep.json"
+COMPARISON_FILES = [
+    *(f"comparison.{suffix}" for suffix in ("csv", "md", "tex", "pdf")),
+    *(f"comparison-{name}" for name in ("tasks.md", "tasks.tex", "profile.pdf", "mean.pdf")),
+]
 
 
 @dataclass

@@ -30,6 +30,7 @@ NOT_SEARCHED = ("env", "env_args", "wrappers", "time_limit", "seed", "steps", "m
 RANDOM_TRIALS = 8  # before the sampler begins to follow the scores
 KEPT_PERCENT = 75  # a trial goes on while it is among so many of those that finished
 GRACE_TENTHS = 3  # of its steps, in which no trial is stopped
+OPTUNA_STATES = {"finished": "COMPLETE", "stopped": "PRUNED", "failed": "FAIL"}
 
 
 @dataclass
@@ -102,9 +103,8 @@ class Search:
             self._train(trials, asked, carry_out)
             # Only now, and in order: which run ends first must not change what comes next.
             for trial, own in zip(trials, asked, strict=True):
-                states = {"finished": "COMPLETE", "stopped": "PRUNED", "failed": "FAIL"}
                 score = trial.score if trial.state == "finished" else None
-                self.study.tell(own, score, optuna.trial.TrialState[states[trial.state]])
+                self.study.tell(own, score, optuna.trial.TrialState[OPTUNA_STATES[trial.state]])
                 outcome = trial.reason if trial.score is None else f"return {number(trial.score)}"
                 print(f"Trial {trial.number} {trial.state}: {outcome}", flush=True)
             self.trials += trials
@@ -115,11 +115,12 @@ class Search:
     def _train(self, trials: list[Trial], asked: list[Any], carry_out: CarryOut) -> None:
         jobs = self._jobs(trials)
         going = [(t, own, jobs[t.number]) for t, own in zip(trials, asked, strict=True) if t.folder]
-        judged_at = [0.0]
+        judged_at = 0.0
 
         def judge(at_once: bool = False) -> None:
-            if self.wanted.stop_early and (at_once or time.monotonic() > judged_at[0] + 1):
-                judged_at[0] = time.monotonic()
+            nonlocal judged_at
+            if self.wanted.stop_early and (at_once or time.monotonic() > judged_at + 1):
+                judged_at = time.monotonic()
                 for each in going:
                     _judge(*each)
 

@@ -14,7 +14,7 @@ from rlnb.catalogue import find_notebook
 from rlnb.notebook.launch import launch
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.files import slug
-from rlnb.runs.manifest import MANIFEST, read_manifest
+from rlnb.runs.manifest import COMPARISON_FILES, MANIFEST, read_manifest
 from rlnb.runs.stop import Stop
 from rlnb.runs.suites import check_references
 from rlnb.sweeps import runners
@@ -23,7 +23,6 @@ from rlnb.sweeps.job import Job
 from rlnb.sweeps.overview import Overview
 from rlnb.sweeps.plan import Planner, read_source
 from rlnb.sweeps.search import Search
-from rlnb.views.common.comparison import SAVED
 
 
 def _refuse_other_files(folder: Path) -> None:
@@ -122,7 +121,7 @@ def run_sweep(
 
 def _remove_comparison(folder: Path) -> None:
     """It is about to be out of date."""
-    for name in ("report.html", *SAVED):
+    for name in ("report.html", *COMPARISON_FILES):
         (folder / name).unlink(missing_ok=True)
 
 

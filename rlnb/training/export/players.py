@@ -29,12 +29,20 @@ def prefixes(spec: Spec) -> list[str]:
 class Player(nn.Module):
     """A `memory` of zeros starts an episode, and a `noise` of zeros gives the likeliest action."""
 
-    memory_size = noise_size = 0
-
     def __init__(self, method: Method, policy: Policy):
         super().__init__()
         self.spec = policy.spec
         self.weights = nn.ModuleList(p for _, p in method.parts() if isinstance(p, nn.Module))
+        self.memories: list[tuple[int, int]] = []  # the shapes of the flat input's parts
+        self.noises: list[tuple[int, int]] = []
+
+    @property
+    def memory_size(self) -> int:
+        return sum(map(math.prod, self.memories))
+
+    @property
+    def noise_size(self) -> int:
+        return sum(map(math.prod, self.noises))
 
     def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
         """Each agent's action [width] from what each has `seen`, and the new memory's parts."""
@@ -79,9 +87,8 @@ class RolePlayer(Player):
         super().__init__(method, policy)
         self.networks = list(policy.networks)
         self.memories = [(len(n.role.agents), n.memory_sizes[0]) for n in self.networks]
-        self.noises = [(len(n.role.agents), n.actor.head.out_features) for n in self.networks]
-        self.memory_size = sum(map(math.prod, self.memories))
-        self.noise_size = sum(map(math.prod, self.noises)) if policy.sampled else 0
+        if policy.sampled:
+            self.noises = [(len(n.role.agents), n.actor.head.out_features) for n in self.networks]
 
     def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
         memories = _cut(inputs.get("memory"), self.memories)
@@ -142,7 +149,6 @@ class LatentPlayer(Player):
         self.model, self.choose = policy.memory.model, policy.choose
         self.memories = [(1, self.model.size), (1, self.spec.action_size)]
         self.memories += [(1, self.model.size), (1, 1)] * bool(self.model.memory_span)
-        self.memory_size = sum(map(math.prod, self.memories))
         self.shrinking = observations.shrinking(IMAGE_SIDE, method.settings.image_side)
 
     def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:

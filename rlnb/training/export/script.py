@@ -5,6 +5,8 @@ from rlnb.envs.spaces import Spec, Team
 from rlnb.training.export.observations import input_name
 from rlnb.training.export.players import Player
 
+AGENT_PREFIX = "f'{agent}/' + "  # as code, inside the loop over a team's agents
+
 
 def script(player: Player, file: str, action_repeat: int) -> str:
     spec = player.spec
@@ -78,12 +80,13 @@ def _for_each_agent(bodies: dict[str, list[str]]) -> list[str]:
 
 
 def _feed_team(team: Team) -> list[str]:
-    bodies = {name: _feed(one, "f'{agent}/' + ", "[agent]") for name, one in team.members.items()}
+    bodies = {name: _feed(one, AGENT_PREFIX, "[agent]") for name, one in team.members.items()}
     present = f"[name in map(str, observation) for name in {list(team.members)!r}]"
     return [f"feed['present'][...] = {present}", *_for_each_agent(bodies)]
 
 
 def _answer_team(team: Team) -> list[str]:
-    prefix = "f'{agent}/' + "
-    bodies = {n: [f"actions[agent] = {_action(one, prefix)}"] for n, one in team.members.items()}
+    bodies = {
+        n: [f"actions[agent] = {_action(one, AGENT_PREFIX)}"] for n, one in team.members.items()
+    }
     return ["actions = {}", *_for_each_agent(bodies), "return actions"]

@@ -20,7 +20,7 @@ from rlnb.analysis.record import Record
 from rlnb.analysis.standings import baselines_for, normalised, scale_of
 from rlnb.analysis.tables import as_csv, as_latex, as_markdown
 from rlnb.runs.files import write_atomically
-from rlnb.runs.manifest import read_manifest
+from rlnb.runs.manifest import COMPARISON_FILES, read_manifest
 from rlnb.runs.suites import RETURN, check_references, reference_of
 from rlnb.views.common.canvas import BLUE, Html, Plot, note, table
 from rlnb.views.common.curves import curves
@@ -32,8 +32,6 @@ MOST_PAIRS = 28
 MOST_LEADERS = 8
 ALL_TASKS = "all, normalised"
 NO_SCORES = "No run has finished, so there are no scores."
-SAVED = [f"comparison.{suffix}" for suffix in ("csv", "md", "tex", "pdf")]
-SAVED += [f"comparison-{name}" for name in ("tasks.md", "tasks.tex", "profile.pdf", "mean.pdf")]
 _STATISTICS = {
     "Mean": statistics.mean,
     "Median": statistics.median,
@@ -331,7 +329,9 @@ class Comparison:
             "comparison-mean.pdf": self.aggregate(),
         }
         plots = {name: plot for name, plot in figures.items() if isinstance(plot, Plot)}
-        for name in set(SAVED) - tables.keys() - plots.keys():  # of an earlier comparison
+        for name in (
+            set(COMPARISON_FILES) - tables.keys() - plots.keys()
+        ):  # of an earlier comparison
             (self.folder / name).unlink(missing_ok=True)
         for name, content in tables.items():
             write_atomically(self.folder / name, content)

@@ -28,7 +28,7 @@ def curves(
     chances: dict[str, float],
     against: str,
     baselines: Sequence[Contender],
-    most_columns: int = 3,
+    most_columns: int,
 ) -> Plot:
     """`chances` has the score of random actions on each task."""
     drawn = [record for record in records if record.curve]

@@ -75,6 +75,9 @@ class Standings:
         scales = self.references
         return [self.suite.scale * scales[task].normalise(np.array(seeds[task])) for task in tasks]
 
+    def _at_our_steps(self, contender: Contender, tasks: list[str]) -> bool:
+        return all(contender.steps[task] == self.steps[task] for task in tasks)
+
     def _cell(self, contender: Contender, score: float, tasks: list[str]) -> str:
         text = _number(score)
         if contender.seeds:
@@ -83,7 +86,7 @@ class Standings:
                 statistics.mean, one if len(tasks) == 1 else self._scaled(contender, tasks)
             )
             text += "" if np.isnan(low) else f" ± {_number(mean - low)}"
-        if all(contender.steps[task] == self.steps[task] for task in tasks):
+        if self._at_our_steps(contender, tasks):
             return text
         steps = {contender.steps[task] for task in tasks}
         return f"{text} (at {f'{steps.pop():,}' if len(steps) == 1 else 'other steps'})"
@@ -142,7 +145,7 @@ class Standings:
             if min(map(len, own)) >= FEWEST_FOR_A_BAND:
                 band = statistics.profile_band(own, bars)
                 ax.fill_between(bars, *band, step="post", color=style["color"], alpha=0.15, lw=0)
-            is_alike = all(contender.steps[task] == self.steps[task] for task in tasks)
+            is_alike = self._at_our_steps(contender, tasks)
             names.append(contender.name + ", at other steps" * (not is_alike))
         ax.set(xlabel=plain(f"τ: {self.suite.unit}"), ylabel="share of runs above τ")
         if names:
