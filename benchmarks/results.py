@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from doom_tables import doom_notes
-from suite_tables import ship_curves, suite_table
+from suite_tables import ship_ablation, ship_curves, suite_table
 
 import rlnb
 from rlnb import views
@@ -51,6 +51,12 @@ TARGETS = {
         "LunarLander-v3": (240, 500_000),
         "MountainCarContinuous-v0": (85, 500_000),
     },
+    "dqn_classic": {
+        "CartPole-v1": (475, None),
+        "Acrobot-v1": (-90, None),
+        "LunarLander-v3": (200, None),
+    },
+    "sac_pendulum": {"Pendulum-v1": (-170, None)},
     "ppo_known": {"Taxi": (7, None), "DoorKey": (95, None), "Breakout": (10, None)},
     "self_play": {"pz:pettingzoo.classic.connect_four_v3": (95, None)},
     "ppo_memory": {"net=gru": (400, 1_000_000), "net=lstm": (400, 1_000_000)},
@@ -217,6 +223,8 @@ if __name__ == "__main__":
         rewrite(DOCS / "results.md", name, section(name, folder, (time.monotonic() - began) / 60))
         if read_file(HERE / f"{name}.yaml").suite:
             ship_curves(read_runs(folder))
+        if name.endswith("_ablation"):
+            ship_ablation(name, read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go
             page = (folder / "report.html").read_text(encoding="utf-8")
             page = re.sub(r'<a href="\./runs/[^"]*">report</a>', "", page)

@@ -1,4 +1,4 @@
-"""What the sweep of a suite adds: its figure in the docs, and its curves in the package."""
+"""What a suite or an ablation adds: its figure in the docs, and its curves in the package."""
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,16 @@ def standings(runs: list) -> Standings:
 def suite_table(runs: list) -> str:
     found = standings(runs)
     return f"\n{as_markdown(found.rows())}\n{found.legend()}\n"
+
+
+def ship_ablation(name: str, runs: list) -> None:
+    """Replace this sweep's curves, which its method's chapter draws."""
+    file = DATA / "ablations.csv"
+    kept = [row for row in pd.read_csv(file).to_dict("records") if row["sweep"] != name]
+    for run in runs:
+        about = {"sweep": name, "task": run.task, "variant": run.variant, "seed": run.seed}
+        kept += [about | {"steps": steps, "score": score} for steps, _, score in run.curve]
+    pd.DataFrame(kept).to_csv(file, index=False, float_format="%.4g")
 
 
 def ship_curves(runs: list) -> None:

@@ -12,6 +12,8 @@ METHODS = {
     "planet": ("rlnb.methods.worldmodel.planet", "PlaNet"),
     "actor_pool": ("rlnb.methods.worldmodel.actor_pool", "ActorPool"),
     "plan2explore": ("rlnb.methods.worldmodel.plan2explore", "Plan2Explore"),
+    "dqn": ("rlnb.methods.offpolicy.dqn", "DQN"),
+    "sac": ("rlnb.methods.offpolicy.sac", "SAC"),
     "ppo": ("rlnb.methods.onpolicy.ppo", "PPO"),
     "mappo": ("rlnb.methods.onpolicy.mappo", "MAPPO"),
     "self_play": ("rlnb.methods.onpolicy.self_play", "SelfPlay"),

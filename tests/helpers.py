@@ -31,6 +31,7 @@ TINY_ROLLOUTS = {"env": TOY, "preset": "smoke", "steps": 84, "rollout": 7}
 
 def tiny(method, /, **changes):
     base = TINY if "collect_steps" in method.Settings.model_fields else TINY_ROLLOUTS
+    base = base | {"env": "gym:toys:Choose-v0"} if issubclass(method, rlnb.DQN) else base
     team = {"env": "mpe:simple_spread"} if issubclass(method, rlnb.MAPPO) else {}
     return method.Settings.resolve(**base | team | {"eval_every": 20} | changes)
 

@@ -34,6 +34,9 @@ CASES = [(name, {}) for name in METHODS] + [
     ("MAPPO", {"env": "battle:3m", "net": "gru"}),
     ("Curriculum", {"env": "mpe:sparse_spread"}),
     ("A2C", LAMP),
+    ("SAC", {"env": "gym:toys:Mixed-v0"}),
+    ("DQN", {"env": "gym:toys:Recall-v0"}),
+    ("DQN", {"env": "Taxi-v4"}),
     ("A2C", LAMP | {"algo": "acktr", "net": "resnet"}),
 ]
 

@@ -9,6 +9,7 @@ import rlnb
 from rlnb import cli, views
 from rlnb.analysis.tables import as_markdown
 from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
+from rlnb.methods.offpolicy.settings import OffPolicySettings
 from rlnb.methods.onpolicy.settings import OnPolicySettings
 from rlnb.methods.worldmodel.settings import DreamingSettings, PlanSettings, WorldModelSettings
 from rlnb.notebook.cells import assignments
@@ -39,6 +40,7 @@ SHARED = {
     WorldModelSettings: "World models",
     DreamingSettings: "Learning in dreams",
     PlanSettings: "Planning",
+    OffPolicySettings: "Off-policy methods",
     OnPolicySettings: "On-policy methods",
 }
 

@@ -23,6 +23,12 @@ def height_axis(shape: Sequence[int]) -> int:
     return max(range(len(shape) - 1), key=lambda axis: min(shape[axis : axis + 2]))
 
 
+def planes_last(shape: Sequence[int], reading: int = 2) -> bool:
+    """Of a board that is not square, the planes are the shorter of its outer axes."""
+    square = shape[0] == shape[1] != shape[2]
+    return square or (reading > 1 and shape[1] != shape[2] < shape[0])
+
+
 @dataclass(frozen=True)
 class Leaf:
     """One array of an observation. `path` leads to it through Dict and Tuple spaces."""

@@ -81,3 +81,32 @@ def mlp(
             modules.append(nn.LayerNorm(units, elementwise_affine=not copies))
         modules.append(ACTIVATIONS[activation]())
     return (Layers if copies else Rows)(*modules, linear(sizes[-1], outputs))
+
+
+class ResidualBlock(nn.Module):
+    """x + MLP(LayerNorm(x)), as in SimBa (Lee et al., 2025). Its MLP is twice as wide inside."""
+
+    def __init__(self, units: int, linear: Any):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.LayerNorm(units, elementwise_affine=False),  # the next layer can scale and shift
+            linear(units, 2 * units),
+            nn.ReLU(),
+            linear(2 * units, units),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.layers(x)
+
+
+def residual_mlp(
+    inputs: int, units: int, blocks: int, outputs: int, copies: int | None = None
+) -> nn.Sequential:
+    """Its last features are normalised, so no input, however new, gives a wild output."""
+    linear = partial(StackedLinear, copies=copies) if copies else nn.Linear
+    return (Layers if copies else Rows)(
+        linear(inputs, units),
+        *(ResidualBlock(units, linear) for _ in range(blocks)),
+        nn.LayerNorm(units, elementwise_affine=False),
+        linear(units, outputs),
+    )

@@ -3,6 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from rlnb.envs.base import stack
-from rlnb.envs.observations import VECTOR, Observation
+from rlnb.envs.observations import LEGAL, VECTOR, Observation
 from rlnb.envs.spaces import Spec, Team
 from rlnb.nn.layers import mlp
 from rlnb.rl.distributions import Gaussian, MultiCategorical
-from rlnb.runs.errors import BadInput
+from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.randomness import Randomness
 from rlnb.runs.settings import Settings
 
@@ -58,6 +59,35 @@ class Policy(ABC):
     @abstractmethod
     def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
         """The work of `act`: arrays [envs, agents, ...] in, and actions [envs, agents, ...] out."""
+
+
+def one_agent(obs: Observation, spec: Spec, device: torch.device | str) -> dict[str, Tensor]:
+    """Arrays [envs, 1, ...] as tensors [envs, ...], in each of which some action is legal."""
+    if spec.masked:
+        factors = np.split(obs[LEGAL], np.cumsum(spec.classes)[:-1], -1)
+        if not all(factor.any(-1).all() for factor in factors):
+            raise RunFailed(
+                "an action_mask allows no action. End the episode there, or allow a no-op"
+            )
+    return {key: torch.from_numpy(array[:, 0]).to(device) for key, array in obs.items()}
+
+
+class ReactivePolicy(Policy):
+    """Has no memory: `choose` maps a dict of tensors [envs, ...] to actions [envs, width]."""
+
+    def __init__(
+        self,
+        choose: Callable[[dict[str, Tensor]], Tensor],
+        spec: Spec,
+        settings: Settings,
+        device: torch.device | str = "cpu",
+    ):
+        super().__init__(spec, settings)
+        self.choose, self.device = choose, device
+
+    def decide(self, obs: Observation, first: np.ndarray) -> np.ndarray:
+        action = self.choose(one_agent(obs, self.spec, self.device))
+        return self.spec.for_agent(action.cpu().numpy())
 
 
 def refuse_all_but_vectors(spec: Spec, what: str, fix: str) -> None:

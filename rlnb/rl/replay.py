@@ -45,15 +45,23 @@ class Replay:
         while (excess := len(self) - self.capacity) > 0:
             longest = int(self._streams.lengths.argmax())
             half = (int(self._streams.lengths[longest]) + 1) // 2
-            self._streams.forget(longest, min(excess, half))
+            self.forget(longest, min(excess, half))
+
+    def forget(self, stream: int, count: int) -> None:
+        """Drop a stream's oldest rows."""
+        self._streams.forget(stream, count)
 
     def sample(self, batch: int, length: int | None = None) -> dict[str, Tensor]:
         """Rows [batch, ...], or sequences [length, batch, ...]. Each is as likely as any other."""
-        counts = self._counts(length or 1)
+        return self.sequences(*self.draw(batch, length or 1), length)
+
+    def draw(self, batch: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The streams and positions at which random sequences start."""
+        counts = self._counts(length)
         ends = counts.cumsum()
         drawn = np.random.randint(ends[-1], size=batch)
         stream = ends.searchsorted(drawn, side="right")
-        return self.sequences(stream, drawn - (ends - counts)[stream], length)
+        return stream, drawn - (ends - counts)[stream]
 
     def starts(self, length: int) -> tuple[np.ndarray, np.ndarray]:
         """The stream and the position of every sequence, for drawing them in a way of your own."""
@@ -70,10 +78,10 @@ class Replay:
         rows = self._read(stream, position)
         return {name: torch.from_numpy(array).to(self.device) for name, array in rows.items()}
 
-    def column(self, name: str, stream: np.ndarray, position: np.ndarray) -> np.ndarray:
+    def column(self, name: str, stream: np.ndarray | int, position: Any) -> np.ndarray:
         """One field of those rows, without reading the others."""
         slots = self._streams.slots(stream, position % self._streams.lengths[stream])
-        return self._streams.pool.arrays[name][slots]
+        return self._streams.pool.arrays[name].take(slots, 0)
 
     def _counts(self, length: int) -> np.ndarray:
         """How many sequences each stream has."""

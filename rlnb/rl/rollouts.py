@@ -25,6 +25,13 @@ class Transition(NamedTuple):
     actions: np.ndarray
     step: Step
 
+    def copy(self) -> "Transition":
+        """One to keep: a simulator may write into its arrays again."""
+        step, final_obs = self.step, {key: x.copy() for key, x in self.step.final_obs.items()}
+        outcome = step.reward.copy(), step.terminated.copy(), step.truncated.copy()
+        kept = Step(step.obs, *outcome, final_obs, step.env_steps, step.episodes)
+        return Transition(self.obs, self.first, self.actions, kept)
+
 
 @dataclass
 class Rollout:
@@ -73,7 +80,8 @@ class Collector:
         while True:
             if self.obs is None:
                 self.obs, self.first = env.reset(), np.ones(env.count, bool)
-            obs, first = self.obs, self.first
+            # A copy, since the step may write its observation over this one.
+            obs, first = {key: array.copy() for key, array in self.obs.items()}, self.first
             with torch.no_grad():
                 actions = act(obs, first)
             with timed("environment"):

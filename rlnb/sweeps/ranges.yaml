@@ -34,3 +34,17 @@ planet:
   kl_weight: {log: [0.03, 1]}
   noise: {linear: [0, 0.5]}
   plan_horizon: {whole: [4, 16]}
+
+dqn:
+  lr: {log: [1e-4, 3e-3]}
+  discount: {choices: [0.95, 0.98, 0.99, 0.995]}
+  n_step: {whole: [1, 8]}
+  target_every: {choices: [10, 30, 100, 300, 1000]}
+  explore_share: {log: [0.02, 0.5]}
+
+sac:
+  lr: {log: [1e-4, 3e-3]}
+  discount: {choices: [0.95, 0.97, 0.99, 0.995]}
+  n_step: {whole: [1, 5]}
+  target_rate: {log: [0.003, 0.1]}
+  target_entropy: {linear: [-1.5, 0.2]}

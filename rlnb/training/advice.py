@@ -25,7 +25,8 @@ def advice(
         return ["The smoke preset is too short to learn. Try preset = laptop."] * unlearned
 
     found = []
-    collapse = _collapse(spec, series(rows, "policy/entropy"))
+    has_bonus = "entropy" in type(settings).model_fields
+    collapse = _collapse(spec, series(rows, "policy/entropy")) if has_bonus else None
     if unlearned:
         found.append("It is no better than random play.")
         if collapse is None:
@@ -33,7 +34,7 @@ def advice(
     elif _rise(curve[:, curve[0] >= (1 - LAST_SHARE) * settings.steps]) > WORTH_SAYING * gain:
         anew = ", with a new out" * settings.has_schedule()
         found.append(f"The curve is still climbing. Try steps = {2 * settings.steps:,}{anew}.")
-    if collapse is not None and "entropy" in type(settings).model_fields:
+    if collapse is not None:
         early = collapse < (1 - LAST_SHARE) * settings.steps
         stuck = _rise(curve[:, curve[0] >= collapse]) <= WORTH_SAYING * gain
         if unlearned or (early and stuck and not _is_good(settings, score)):
@@ -74,7 +75,8 @@ def _collapse(spec: Spec, entropy: np.ndarray) -> float | None:
 
 def _more_exploration(settings: Settings, spec: Spec) -> str:
     values = dict(settings)
-    name = next((name for name in ("ensemble_bonus", "noise") if values.get(name)), "entropy")
+    names = "ensemble_bonus", "noise", "explore_share"
+    name = next((name for name in names if values.get(name)), "entropy")
     if not spec.agents[0].discrete and values.get("noise_correlation") == 0:
         return "noise_correlation = 0.85, or "
     return f"{name} = {max(2 * values[name], 0.01):.2g}, or " if values.get(name, 1) < 0.5 else ""

@@ -20,6 +20,7 @@ from rlnb.training.driver import Driver, Watcher, refuse_lost_checkpoint
 from rlnb.training.identity import AFRESH, Identity, Request, Verdict, listed
 
 PATIENCE = 60  # seconds for which a killed parent's member may still be saving
+LARGE_REPLAY = 1e9  # bytes
 
 
 def train(
@@ -49,6 +50,7 @@ def train(
     with closing(kind(settings)) as method:
         if not member:
             _note_left_out(method.spec, settings)
+            _note_large_replay(method.spec, settings)
         if not Checkpoints(folder.path).exists():
             method.start()
         method.state_dict()  # refuses what cannot be saved
@@ -114,6 +116,16 @@ def _note_left_out(spec: Spec, settings: Settings) -> None:
             f"numbers in a wrapper. If not, read_as = {{{min(left_out)}: left out}} says so.",
             stacklevel=3,
         )
+
+
+def _note_large_replay(spec: Spec, settings: Settings) -> None:
+    for need in settings.memory_needs(spec):
+        if need.purpose == "replay" and need.size > LARGE_REPLAY:
+            warnings.warn(
+                f"Replay will grow to about {need.size / 1e9:,.1f} GB, in memory and in the run's "
+                f"folder. For less, lower {need.settings}.",
+                stacklevel=3,
+            )
 
 
 def _note_older_reading(folder: RunFolder, settings: Settings) -> None:

@@ -127,7 +127,15 @@ def test_nested_spaces_of_every_kind_train(method, sees, does):
     trains_and_plays(method, sees, does)
 
 
-@each_family
+@settings(max_examples=25)
+@given(nested(floats | integers | choices | images), nested(floats | integers | choices))
+@example(spaces.Box(0, 1, (3, 4, 2)), spaces.MultiDiscrete([2, 3]))
+def test_dqn_or_sac_takes_every_task(sees, does):
+    is_discrete = rlnb.Spec.from_spaces(sees, does).discrete
+    trains_and_plays(rlnb.DQN if is_discrete else rlnb.SAC, sees, does)
+
+
+@pytest.mark.parametrize("method", [rlnb.PPO, rlnb.Dreamer, rlnb.DQN])
 @settings(max_examples=25)
 @given(nested(choices))
 def test_a_mask_in_any_of_gymnasiums_forms_is_obeyed(method, does):

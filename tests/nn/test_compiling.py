@@ -27,6 +27,8 @@ CASES = [(name, DREAMS) for name in METHODS] + [
     ("Dreamer", DREAMS | {"env": "gym:toys:Mixed-v0", "critics": 2, "overshooting": 3}),
     ("Dreamer", DREAMS | {"env": "gym:toys:Choose-v0", "warmup": 15}),
     ("Plan2Explore", DREAMS | {"steps": 200, "adapt_steps": 60}),
+    ("SAC", {"steps": 200, "updates": 5}),
+    ("DQN", {"steps": 200, "updates": 5, "env": "Taxi-v4"}),
     ("PPO", ROLLOUTS),
     ("PPO", ROLLOUTS | {"env": "gym:CartPole-v1", "critic_warmup": 300, "lr_decay": True}),
     ("PPO", ROLLOUTS | {"net": "gru", "huber": 1, "value_clip": 0.2, "value_norm": "popart"}),

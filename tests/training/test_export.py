@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 from copy import deepcopy
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -105,8 +106,14 @@ CHOICES = spaces.Tuple([spaces.MultiBinary(2), spaces.MultiDiscrete([[2, 3], [4,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", [rlnb.PPO, rlnb.Dreamer])
-@pytest.mark.parametrize("does", [NUMBERS, CHOICES], ids=["numbers", "choices"])
+@pytest.mark.parametrize(
+    "method, does",
+    [
+        (rlnb.SAC, NUMBERS),
+        (rlnb.DQN, CHOICES),
+        *product([rlnb.PPO, rlnb.Dreamer], [NUMBERS, CHOICES]),
+    ],
+)
 def test_every_kind_of_observation_and_action_is_translated_inside(method, does):
     result = exported(restless(method, env=lambda: Echo(SEES, does)))
     SEES.seed(0)
@@ -129,6 +136,9 @@ CASES = {
     "masked dreamer": (rlnb.Dreamer, {"env": "Taxi-v4"}),
     "light pixels": (rlnb.Dreamer, {"obs": "pixels", "image_side": 32, "bits": 5}),
     "full pixels": (rlnb.Dreamer, {"obs": "pixels", "image_side": 64, "convolutions": "paper"}),
+    "sac": (rlnb.SAC, {"env": "gym:toys:Mixed-v0"}),
+    "masked dqn": (rlnb.DQN, {"env": "Taxi-v4"}),
+    "dqn on a board": (rlnb.DQN, {"env": "minatar:breakout"}),
     "member": (rlnb.ActorPool, {"act_with": "member"}),
 }
 

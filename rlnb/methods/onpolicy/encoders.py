@@ -7,25 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rlnb.envs.observations import ALIVE, VECTOR
+from rlnb.envs.observations import ALIVE, VECTOR, planes_last
 from rlnb.methods.onpolicy.roles import InputLayout
 from rlnb.nn import recurrent
 from rlnb.nn.attention import EntityAttention
 from rlnb.nn.devices import Layers
+from rlnb.nn.encoder import VectorEncoder
 from rlnb.nn.images import dequantise
 from rlnb.nn.layers import ACTIVATIONS
-from rlnb.nn.normalisers import Normaliser, Unit, Whitener
+from rlnb.nn.normalisers import Unit, Whitener
 from rlnb.rl.minibatches import Batch
 from rlnb.runs.errors import BadInput
-
-
-class VectorEncoder(Normaliser):
-    def __init__(self, size: int, normalise: bool, any_units: bool):
-        super().__init__(size, any_units=any_units)
-        self.size, self.normalise = size, normalise
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x).clamp_(-10, 10) if self.normalise else x
 
 
 class Residual(nn.Module):
@@ -100,7 +92,7 @@ class Encoder(nn.Module):
             self.board = sum(sizes[: boards[0]]), sizes.pop(boards[0]), shape
             self.board_unit = Unit()
             self.board_unit.size.fill_(s.reading_rules == 1 or not s.normalise)
-            self.planes_last = _planes_last(shape, s.reading_rules)
+            self.planes_last = planes_last(shape, s.reading_rules)
             planes_first = shape[2:] + shape[:2] if self.planes_last else shape
             self.grids.append(GridEncoder(planes_first, s, False, inputs.own_plane))
         if looks and not self.grids:
@@ -171,12 +163,6 @@ class Encoder(nn.Module):
             remembered, memories[-1] = self.memory(x, memories[-1], first)
             x = x + remembered  # the present need not pass through the memory
         return x, torch.cat(memories, -1)
-
-
-def _planes_last(shape: list[int], reading: int) -> bool:
-    """Of a board that is not square, the planes are the shorter of its outer axes."""
-    square = shape[0] == shape[1] != shape[2]
-    return square or (reading > 1 and shape[1] != shape[2] < shape[0])
 
 
 class TeamEncoder(Encoder):

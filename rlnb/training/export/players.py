@@ -15,7 +15,7 @@ from rlnb.methods.onpolicy.roles import NEAR, Role
 from rlnb.methods.worldmodel.acting import LatentPolicy
 from rlnb.methods.worldmodel.planet import PlaNet
 from rlnb.rl.distributions import Gaussian, MultiCategorical, one_hot_best
-from rlnb.rl.policies import ActorPolicy, Policy
+from rlnb.rl.policies import ActorPolicy, Policy, ReactivePolicy
 from rlnb.runs.errors import BadInput
 from rlnb.training.export import actions, observations
 from rlnb.training.export.observations import Tensors
@@ -80,6 +80,15 @@ class ActorPlayer(Player):
 
     def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
         return [self.actor(seen[0][VECTOR][None]).mode()[0]], []
+
+
+class ReactivePlayer(Player):
+    def __init__(self, method: Method, policy: ReactivePolicy):
+        super().__init__(method, policy)
+        self.choose = policy.choose
+
+    def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
+        return [self.choose({key: value[None] for key, value in seen[0].items()})[0]], []
 
 
 class RolePlayer(Player):
@@ -190,6 +199,7 @@ def player_of(method: Method, policy: Policy) -> Player:
         (RolePolicy, RolePlayer),
         (LatentPolicy, LatentPlayer),
         (ActorPolicy, ActorPlayer),
+        (ReactivePolicy, ReactivePlayer),
     ]:
         if isinstance(policy, kind):
             return player(method, policy)

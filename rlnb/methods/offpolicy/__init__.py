@@ -1,0 +1,1 @@
+"""Methods that learn action values from replay: DQN and SAC."""
