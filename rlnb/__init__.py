@@ -13,6 +13,7 @@ _HOMES = {
     "load": "training.run",
     "load_runs": "analysis.reading",
     "compare": "notebook.compare",
+    "check_answer": "exercises.check",
     "setting": "runs.settings",
     "BadInput": "runs.errors",
     "RunFailed": "runs.errors",

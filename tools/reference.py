@@ -32,7 +32,8 @@ NAMESAKES = "|".join(
     [
         r"Run.method|rlnb.(?!Teacher)\w+\.(learn|members)|rlnb.(Spec|Team|Settings)\(",
         r"rlnb.(?!Collector)\w+\.(collect|diagnostics)|[\w.]+\.act\(|rlnb.(Spec|Team).observe",
-        r"rlnb.Actor\.(?!sample)",  # torch's
+        r"rlnb.QD.name|rlnb.Settings.memory_needs|rlnb.DQN.values|rlnb.SAC.sample",
+        r"rlnb.(Actor|Encoder|LastingNoise)\.(?!sample|next|uniform)",  # torch's
     ]
 )
 SHARED = {

@@ -12,10 +12,10 @@ from rlnb.runs.folder import FORMAT
 FOLDER = Path(__file__).parents[1] / "tests" / "releases" / f"format-{FORMAT}"
 SMALLER = {"doom_a2c": "envs 1", "doom_qd": "envs 1"}
 
-if FOLDER.exists():
-    sys.exit(f"{FOLDER} holds a release's runs, and those never change.")
 for name in ("start_here", "reinforce", *METHODS):
     run, more = FOLDER / name, ["-p", *SMALLER[name].split()] if name in SMALLER else []
+    if run.exists():  # a release's runs never change
+        continue
     if code := main(["run", name, "--preset", "smoke", "--out", str(run), *more]):
         sys.exit(code)
     notebook = nbformat.read(run / "notebook.ipynb", 4)

@@ -1,6 +1,7 @@
 """The one interface through which every method meets its task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +54,7 @@ class BatchedEnv(ABC):
 
     spec: Spec
     starts: Starts | None = None  # with `start`, it lets a curriculum choose where episodes begin
+    on_ending: Callable[[], None] | None = None  # called while `render` still shows an ending
 
     def __init__(self, count: int, seed: int):
         self.count, self.seed = count, seed
@@ -80,6 +82,10 @@ class BatchedEnv(ABC):
     def render(self) -> np.ndarray:
         """A picture [height, width, 3] of the first environment."""
         raise CannotRender(f"{type(self).__name__} has no render method.")
+
+    def _before_restart(self) -> None:
+        if self.on_ending:
+            self.on_ending()
 
     def close(self) -> None:  # noqa: B027 (most simulators hold nothing to free)
         """Free processes and other resources."""

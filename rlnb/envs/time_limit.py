@@ -69,6 +69,7 @@ class TimeLimited(Wrapper):
         return step
 
     def _cut(self, step: Step, late: np.ndarray) -> Step:
+        self._before_restart()
         step = copy.deepcopy(step)
         step.obs, step.truncated = copy.deepcopy(step.obs), step.truncated.copy()
         step.truncated[late] = ~step.terminated[late]

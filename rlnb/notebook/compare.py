@@ -1,12 +1,13 @@
 """`rlnb.compare`: a comparison, from a notebook or a script."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from rlnb.analysis.reading import as_folder
 from rlnb.notebook.cells import injected_names, sort_out
 from rlnb.notebook.channel import Channel
-from rlnb.notebook.history import shell
+from rlnb.notebook.history import is_watched, shell
 from rlnb.runs.errors import BadInput
 from rlnb.runs.folder import RunFolder
 from rlnb.views.common.comparison import Comparison
@@ -36,6 +37,8 @@ def compare(
     comparison = Comparison(folder, *map(_unless_none, (vary, references, baselines, names, suite)))
     if channel := Channel.of_this_kernel():  # there, the links to the runs' reports work
         channel.send("report", str(comparison.folder.absolute() / "report.html"))
+    elif is_watched():
+        comparison.shown_in = Path.cwd()
     return comparison
 
 

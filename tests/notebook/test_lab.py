@@ -13,7 +13,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, TOY, chromium, command, hash_of, result_of, wait_for
+from helpers import ROOT, TOY, chromium, command, hash_of, result_of, store, wait_for
 from playwright.sync_api import expect
 
 import rlnb
@@ -226,9 +226,11 @@ def test_a_run_that_is_extended_has_no_stale_or_mixed_report(bench):
 
 def test_every_widget_answers_its_controls(lab):
     shutil.copytree(ROOT / "tests/releases/format-1", ".", dirs_exist_ok=True)
-    shutil.copytree(ROOT / "tests/releases/format-2/self_play", "self_play")
+    for name in ("self_play", "sac"):
+        shutil.copytree(ROOT / "tests/releases/format-2" / name, name)
     runs = {
         "play_against": "self_play",
+        "action_values": "sac",
         "scrub_dream": "dreamer",
         "steer_dream": "dreamer",
         "step_through": "mappo",
@@ -238,6 +240,7 @@ def test_every_widget_answers_its_controls(lab):
         "watch_elite": "doom_qd",
     }
     code = [f"views.{view}(rlnb.load('{run}'))" for view, run in runs.items()]
+    code.insert(0, "views.q_table([[[n] * 4] for n in range(99)], [[98] * 4], [['S']])")
     cells = map(nbformat.v4.new_code_cell, ["import rlnb\nfrom rlnb import views", *code])
     metadata = nbformat.read(notebooks()["ppo"], 4).metadata
     lab.open(nbformat.v4.new_notebook(cells=list(cells), metadata=metadata))
@@ -258,9 +261,22 @@ def test_every_widget_answers_its_controls(lab):
         "play_with": [press("stag"), pick],
         "play_against": [press("New game: you begin"), press("4")],
         "scrub_starts": [lab.drag],
+        "action_values": [lab.drag],
+        "q_table": [lab.drag, lambda cell: cell.locator(".widget-play button").first.click()],
         "watch_elite": [pick, lambda cell: cell.locator(".widget-play button").first.click()],
     }
     for view, actions in uses.items():
         for action in actions:
             lab.redraws(lab.cell(view), partial(action, lab.cell(view)))
     lab.has_run(code[-1])
+
+
+def test_a_comparisons_link_opens_the_runs_report(lab):
+    store(1, 0)
+    RunFolder("runs/0 #").report_file.write_text("<p>The run's own page</p>")
+    cell = nbformat.v4.new_code_cell("import rlnb\nrlnb.compare('runs').runs()")
+    metadata = nbformat.read(notebooks()["compare"], 4).metadata
+    lab.open(nbformat.v4.new_notebook(cells=[cell], metadata=metadata))
+    lab.menu("Run", "Run All Cells")
+    lab.page.locator(".jp-OutputArea a[data-commandlinker-command]").click()
+    shows(lab.page.frame_locator(".jp-HTMLViewer iframe").locator("p"), "The run's own page")

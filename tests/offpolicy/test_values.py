@@ -230,8 +230,12 @@ def test_values_are_set_beside_returns_only_where_those_were_seen():
 
     method = trained(rlnb.DQN, env=lambda: Steady(toys.Choose()), discount=0.5)
     with torch.no_grad():
-        promised, paid = _promised_and_paid(method, episode(method, method.policy(), 100))
-    assert len(promised) == 5 and paid == pytest.approx(np.full(5, 2), rel=0.02)
+        turns = episode(method, method.policy(), 100)
+        promised, paid = _promised_and_paid(method, turns)
+        values = method.values({"vector": torch.tensor(turns[-1].obs["vector"][0])})
+    last = values.max().item() * method.reward_unit
+    unseen = 0.5 ** np.arange(9, 2, -1)
+    assert len(promised) == 7 and paid == pytest.approx(2 * (1 - unseen) + unseen * last)
 
 
 @pytest.mark.parametrize("method, env", [(rlnb.SAC, "Reacher-v5"), (rlnb.DQN, "Taxi-v4")])

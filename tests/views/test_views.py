@@ -2,6 +2,7 @@ import base64
 import io
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import toys
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv
-from helpers import ROOT, train
+from helpers import ROOT, train, trained
 
 import rlnb
 from rlnb import views
@@ -21,6 +22,8 @@ from rlnb.runs.progress import Progress
 from rlnb.runs.settings import TIME_LIMIT
 from rlnb.views.common import terminal
 from rlnb.views.common.canvas import Html, Plot
+from rlnb.views.common.movies import film
+from rlnb.views.common.playing import aside, episode, open_env, picture
 from rlnb.views.worldmodel import dreams
 
 GAME_VIEWS = {"basins", "population", "phases", "with_partners", "play_with"}
@@ -54,7 +57,7 @@ def test_the_video_holds_the_episodes_frames():
     data = re.search('base64,([^"]+)', views.video(train()).html)[1]
     Path("video.mp4").write_bytes(base64.b64decode(data))
     about, *frames = imageio_ffmpeg.read_frames("video.mp4")
-    assert (about["codec"], about["size"], len(frames)) == ("h264", (96, 32), 10)
+    assert (about["codec"], about["size"], len(frames)) == ("h264", (96, 32), 11)
 
 
 def test_an_open_loop_dream_does_not_peek():
@@ -246,3 +249,23 @@ def test_a_task_whose_code_was_changed_has_no_published_score(monkeypatch):
         train(rlnb.PPO, env="CartPole-v1", time_limit=TIME_LIMIT, out="patched")
     ).text
     assert shown == "No published score is for the task with this run's own environment code."
+
+
+@pytest.mark.parametrize(
+    "kind, env",
+    [
+        (rlnb.PPO, "CartPole-v1"),
+        (rlnb.MAPPO, "mpe:simple_spread"),
+        (rlnb.SelfPlay, "pz:pettingzoo.classic.tictactoe_v3"),
+    ],
+)
+def test_a_film_ends_on_the_last_step_and_not_on_the_next_episode(kind, env):
+    method = trained(kind, env=env)
+    turns, (frames, _) = episode(method, method.policy(), 999), film(method, method.policy(), 999)
+    with aside(), closing(open_env(method)) as again:
+        again.reset()
+        for turn in turns:
+            again.step(turn.action)
+        next_start = picture(again)
+    assert len(frames) == len(turns) + 1
+    assert not any(np.array_equal(frames[-1], other) for other in (frames[-2], next_start))

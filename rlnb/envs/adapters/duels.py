@@ -120,6 +120,7 @@ class Duels(BatchedEnv):
         step = Step(obs, reward, terminated, truncated, obs, self.count)
         if ended := [table for table in self.tables if table.over]:
             step.episodes = [table.record() for table in ended]
+            self._before_restart()
             self._begin(ended)
             step.obs = {key: array.copy() for key, array in obs.items()}
             for key, array in self._observe(ended).items():

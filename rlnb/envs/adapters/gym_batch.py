@@ -142,6 +142,7 @@ class GymBatch(BatchedEnv):
         if self.spec.events:
             step.events = np.array([slot.events for slot in self.slots], np.float32)
         if len(ended := np.flatnonzero(step.ended)):
+            self._before_restart()
             step.obs = {key: array.copy() for key, array in step.obs.items()}
         for index in ended:
             record = self.slots[index].record()

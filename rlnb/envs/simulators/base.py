@@ -73,6 +73,7 @@ class Simulator(BatchedEnv):
                 Episode(index, score, length, dict(zip(measures, values, strict=True)))
                 for index, score, length, *values in rows
             ]
+            self._before_restart()
             step.obs = self.start(ended)
         return step
 

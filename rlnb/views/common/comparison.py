@@ -60,6 +60,7 @@ class Comparison:
         suite: str | None = None,
     ):
         self.folder = as_folder(folder)
+        self.shown_in = self.folder  # the folder of the page that holds its links
         self._records = read_runs(self.folder, vary, suite)
         rename(self._records, names)
         self._groups: dict[str, dict[str, list[Record]]] = {}
@@ -283,12 +284,13 @@ class Comparison:
         return curves(self._records, chances, against, baselines, most_columns)
 
     def runs(self) -> Html:
-        """Every run, finished or not. Links work from a page in the compared folder."""
+        """Every run, finished or not, with a link to its report."""
         lines = []
         for r in self._records:
             name = r.path.relative_to(self.folder).as_posix()
+            way = Path(os.path.relpath(r.path, self.shown_in)).as_posix()
             link = (
-                f'<a href="./{quote(name)}/report.html">report</a>'
+                f'<a href="./{quote(way)}/report.html">report</a>'
                 if (r.path / "report.html").exists()
                 else ""
             )

@@ -56,8 +56,9 @@ def movie(frames: Sequence[np.ndarray], rate: float, caption: str) -> Html:
 
 def film(method: Any, policy: Policy, decisions: int) -> tuple[list[np.ndarray], float]:
     """The frames of one episode, and the reward earned in them."""
-    turns = episode(method, policy, decisions, draw=range(decisions))
-    frames = [turn.frame for turn in turns if turn.frame is not None]
+    turns = episode(method, policy, decisions, draw=range(decisions + 1))
+    moments = [turns[0].frame, *(turn.next_frame for turn in turns)]
+    frames = [frame for frame in moments if frame is not None]
     if not frames:
         with closing(open_env(method)) as env:
             env.reset()

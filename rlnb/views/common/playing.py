@@ -43,6 +43,21 @@ class Turn(NamedTuple):
     frame: np.ndarray | None  # of that moment
     action: np.ndarray
     step: Step
+    next_frame: np.ndarray | None  # of what the action led to
+
+
+def picture(env: BatchedEnv) -> np.ndarray | None:
+    with suppress(CannotRender):
+        return shrink(env.render())
+    return None
+
+
+def step_and_draw(env: BatchedEnv, action: np.ndarray) -> tuple[Step, np.ndarray | None]:
+    """With a picture of what the action led to, even if a new episode has begun since."""
+    endings: list[np.ndarray | None] = []
+    env.on_ending = lambda: endings.append(picture(env))
+    step, env.on_ending = env.step(action), None
+    return step, next(iter(endings), None) if step.ended.all() else picture(env)
 
 
 def episode(
@@ -51,13 +66,12 @@ def episode(
     """At most `decisions` of it. Those in `draw` have a frame, if the task can draw one."""
     turns: list[Turn] = []
     with aside(seed), closing(open_env(method, seed)) as env:
-        obs = env.reset()
+        obs, frame = env.reset(), picture(env) if 0 in draw else None
         while len(turns) < decisions and not (turns and turns[-1].step.ended.all()):
-            frame = None
-            with suppress(CannotRender):
-                frame = shrink(env.render()) if len(turns) in draw else None
             action = policy.act(obs, np.array([not turns]))
             seen = copy.deepcopy(obs)  # a simulator may write into its arrays again
-            turns.append(Turn(seen, frame, action, copy.deepcopy(env.step(action))))
-            obs = turns[-1].step.obs
+            is_drawn = len(turns) + 1 in draw
+            step, after = step_and_draw(env, action) if is_drawn else (env.step(action), None)
+            turns.append(Turn(seen, frame, action, copy.deepcopy(step), after))
+            obs, frame = turns[-1].step.obs, after
     return turns

@@ -17,6 +17,7 @@ from rlnb.views.common.controls import Picture
 from rlnb.views.common.playing import Turn, aside, episode
 
 MOST_BARS = 20
+MOST_UNSEEN = 0.2  # the weight in a return of the critic's own guess at the time limit
 
 
 def _method_of(run: Run) -> Any:
@@ -47,7 +48,7 @@ def _draw_numbers(ax: Any, method: Any, obs: Tensors, entry: int) -> None:
     actions[:, entry] = grid
     q = method.critic(features.expand(len(grid), -1), actions) * method.reward_unit
     ax.plot(grid, q.T, color=BLUE)
-    ax.set(xlabel="action", xlim=(-1, 1))
+    ax.set(xlabel="action", xlim=(-1, 1), xticks=[-1, -0.5, 0, 0.5, 1])
     ax.set_ylabel("Q", color=BLUE)
 
     edges = torch.linspace(-1, 1, 41)
@@ -100,11 +101,13 @@ def _promised_and_paid(method: Any, turns: list[Turn]) -> tuple[np.ndarray, np.n
         q = method.critic(features, action).amin(0)
         bonus = method.alpha * method.distribution(features).entropy() * method.reward_unit
         paid[:-1] += discount * bonus[1:].numpy()
+    promised, is_cut = q.numpy() * method.reward_unit, not turns[-1].step.terminated.any()
+    if is_cut:  # the rewards that would have followed were never seen
+        paid[-1] = promised[-1]
     for t in reversed(range(len(turns) - 1)):
         paid[t] += discount * paid[t + 1]
-    # Near a time limit, the rewards that the critic counts on were never seen.
-    unseen = discount ** np.arange(len(turns), 0, -1) * (not turns[-1].step.terminated.any())
-    return (q.numpy() * method.reward_unit)[unseen < 0.02], paid[unseen < 0.02]
+    mostly_seen = is_cut * discount ** np.arange(len(turns))[::-1] < MOST_UNSEEN
+    return promised[mostly_seen], paid[mostly_seen]
 
 
 def overestimation(run: Run, episodes: int = 3, decisions: int = 1000) -> Plot | Html:

@@ -1,19 +1,17 @@
 """Widgets to play a game yourself, beside a trained policy."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import ipywidgets
 import numpy as np
 
-from rlnb.envs.base import CannotRender
 from rlnb.envs.make import make_env
 from rlnb.training.run import Run
 from rlnb.views.common.canvas import BLUE, ORANGE, Html, note, panels
 from rlnb.views.common.controls import Picture, buttons
-from rlnb.views.common.playing import open_env
+from rlnb.views.common.playing import open_env, picture, step_and_draw
 from rlnb.views.onpolicy.populations import partners_of
 
 
@@ -96,7 +94,7 @@ class _Partnered(Picture):
 
     def restart(self) -> None:
         self.obs, self.ended = self.env.reset(), False
-        self.earned = [np.zeros(len(self.env.spec.agents))]
+        self.earned, self.frame = [np.zeros(len(self.env.spec.agents))], picture(self.env)
         self.draw()
 
     def move(self, action: int) -> None:
@@ -104,15 +102,15 @@ class _Partnered(Picture):
             first = np.array([len(self.earned) == 1])
             actions = self.policies[self.partner.value].act(self.obs, first)
             actions[0, 0] = action
-            step = self.env.step(actions)
+            step, self.frame = step_and_draw(self.env, actions)
             self.obs, self.ended = step.obs, bool(step.episodes)
             self.earned.append(self.earned[-1] + step.reward[0])
             self.draw()
 
     def draw(self) -> None:
         plot, (left, right) = panels("A game, and what each player has earned", 2, height=2.8)
-        with suppress(CannotRender):  # after an ending, the simulator shows the next episode
-            left.imshow(self.env.render(), alpha=0.0 if self.ended else 1.0)
+        if self.frame is not None:
+            left.imshow(self.frame)
         left.set_title("The episode has ended" if self.ended else "You are agent 0", fontsize=10)
         left.axis("off")
         earned = np.array(self.earned)
