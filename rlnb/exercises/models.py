@@ -77,7 +77,7 @@ EXERCISES = {
         _kl,
         {
             "That is KL(p ‖ q). The order matters.": lambda a, b, c, d: _kl(c, d, a, b),
-            "Add the entries' divergences up.": lambda *both: _kl(*both) / len(both[0]),
+            "Add the entries' divergences up.": lambda a, b, c, d: _kl(a, b, c, d) / len(a),
         },
     ),
     "elite_mean": Exercise(

@@ -278,5 +278,5 @@ def test_a_comparisons_link_opens_the_runs_report(lab):
     metadata = nbformat.read(notebooks()["compare"], 4).metadata
     lab.open(nbformat.v4.new_notebook(cells=[cell], metadata=metadata))
     lab.menu("Run", "Run All Cells")
-    lab.page.locator(".jp-OutputArea a[data-commandlinker-command]").click()
+    lab.page.locator(".jp-OutputArea a[href*='/files/']").click()  # once JupyterLab has read it
     shows(lab.page.frame_locator(".jp-HTMLViewer iframe").locator("p"), "The run's own page")

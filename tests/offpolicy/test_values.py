@@ -124,12 +124,13 @@ def test_on_a_bandit_sac_keeps_its_target_entropy_at_the_temperature_that_theory
     [
         (rlnb.SAC, {"env": toys.Reach, "discount": 0.8}, 9),
         (rlnb.DQN, {"env": toys.Lamp, "env_args": {"side": 32}}, 4),
-        (rlnb.DQN, {"env": toys.Copy, "env_args": {"actions": "several"}}, 1),
+        (rlnb.DQN, {"env": toys.Copy, "env_args": {"actions": "several"}, "epsilon": 1}, 1),
         (rlnb.DQN, {"env": toys.Copy, "env_args": {"actions": "thousands", "mask": True}}, 1),
     ],
 )
 def test_it_learns(method, task, least):
-    learner = trained(method, **task, **BRISK | {"batch": 16}, steps=400, target_every=1)
+    soft = {"target_every": 1, "target_rate": 0.02}
+    learner = trained(method, **task, **BRISK | {"batch": 16}, steps=400, **soft)
     assert evaluate(learner.policy, learner.settings, 20, 0)["return_mean"] >= least
 
 

@@ -37,7 +37,7 @@ def test_text_means_what_the_user_meant(name, text, meant):
     [
         ({"horizn": 3}, "'horizn'.*'horizon'"),
         ({"learning_rate": 3}, "Use 'model_lr' or 'actor_lr' or 'critic_lr'"),
-        ({"batch_size": 3}, "Use 'batch'. It counts sequences"),
+        ({"batch_size": 3}, "Use 'batch'. In a world model, it counts sequences"),
         ({"n_epochs": 3}, "This method has none like it"),
         ({"preset": "labtop"}, "'labtop'.*nearest valid choice is 'laptop'"),
         ({"discount": 1.5}, "discount = 1.5.*≥ 0 and ≤ 1"),
@@ -156,6 +156,7 @@ def test_a_bad_rule_is_refused_when_it_is_loaded_even_if_it_does_not_apply(rule,
 
 
 def test_other_libraries_names_lead_to_settings_that_exist():
-    ours = rlnb.PPO.Settings.model_fields.keys() | rlnb.Dreamer.Settings.model_fields.keys()
+    kinds = rlnb.PPO, rlnb.Dreamer, rlnb.DQN, rlnb.SAC
+    ours = {name for kind in kinds for name in kind.Settings.model_fields}
     assert {name for names in SYNONYMS.values() for name in names} <= ours
     assert not ours & SYNONYMS.keys()
