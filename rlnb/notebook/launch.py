@@ -52,10 +52,13 @@ def launch(
     modules: Path | None = None,
     messages: Mapping[str, Any] = {},
     brief: bool = False,
+    exercises: bool = True,
 ) -> Path:
     """Returns the report. `modules` is where the notebook's own imports are, if not beside it.
     `messages` go to the kernel through its channel. `brief` skips the `FIRST_SEED` cells."""
     notebook = with_parameters(read_notebook(path), parameters)
+    if not exercises:
+        notebook.cells = [c for c in notebook.cells if "exercise" not in c.metadata.get("tags", ())]
     stop = Stop() if stop is None else stop
     with private_channel() as channel, stop, closing(terminal_display(sys.stdout)) as display:
         for name, message in messages.items():

@@ -128,7 +128,7 @@ def _remove_comparison(folder: Path) -> None:
 def report_sweep(folder: Path) -> Path:
     """Execute the package's own comparison notebook. Nothing in `folder` is executed."""
     with FileLock(folder / f".{MANIFEST}.lock"):  # the last jobs of an array may end together
-        report = launch(find_notebook("compare"), {"runs": str(folder)})
+        report = launch(find_notebook("compare"), {"runs": str(folder)}, exercises=False)
     for record in read_runs(folder):
         for caution in record.cautions:
             warnings.warn(caution, stacklevel=2)

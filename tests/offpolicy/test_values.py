@@ -210,7 +210,7 @@ def test_the_setting_changes_the_weights(method, name):
 
 
 def test_log_every_changes_the_rows_and_no_weight():
-    often, seldom = (train(rlnb.SAC, log_every=n, out=f"run{n}") for n in (20, 60))
+    often, seldom = (train(rlnb.SAC, log_every=n, eval_every=60, out=f"run{n}") for n in (20, 60))
     assert [(run.metrics.name == "loss/critic").sum() for run in (often, seldom)] == [3, 1]
     assert result_of(often.path)[0] == result_of(seldom.path)[0]
 

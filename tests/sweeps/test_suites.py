@@ -79,6 +79,7 @@ def test_a_suites_report_has_the_published_scores_and_the_sweeps_own_references(
     text = "suite: classic-untouched\nparameters: {preset: smoke, time_limit: 10000}\n"
     folder = run_sweep(sweep_file(text + "references: {Acrobot-v1: [-1e9, 1]}"), at_once=2)
     assert "Zoo PPO: DLR-RM/rl-baselines3-zoo" in (folder / "report.html").read_text()
+    assert "Exercises" not in (folder / "report.html").read_text()
     lander = rlnb.load_runs(folder).return_mean[1]
     overall = (folder / "comparison.csv").read_text().splitlines()[-1].split(",")[5]
     assert float(overall) == pytest.approx((1 + (lander + 200) / 442.1) / 2, abs=1e-5)

@@ -37,9 +37,9 @@ class OffPolicyMethod(Method):
     largest_return: float
 
     def iterate(self) -> dict[str, float]:
-        """Rounds of collecting and updating, up to the next multiple of `log_every` steps."""
+        """Rounds of collecting and updating, until it is time to log or to evaluate."""
         s, episodes, found = self.settings, [], defaultdict(list)
-        goal = self.next_multiple(s.log_every)
+        goal = min(self.next_multiple(s.log_every), self.next_multiple(s.eval_every))
         while self.env_steps < goal:
             episodes += self.collect()
             if self.env_steps < s.seed_steps:

@@ -22,8 +22,9 @@ def ablations(name: str) -> Plot | Html:
                 ax.plot(run.steps, run.score, color=colour, linewidth=1.2, alpha=0.8)
         ax.set_title(plain(variant), fontsize=10)
         ax.set_ylabel("return")
-        ax.sharey(axes[0])
         steps_axis(ax)
+    for ax in axes[1:]:
+        ax.sharey(axes[0])
     axes[0].autoscale()
     labels = [f"{whole}, on {points.task.iloc[0]}", "with that change; a line for each seed"]
     plot.legend_below([axes[0].lines[0], axes[0].lines[-1]], labels)

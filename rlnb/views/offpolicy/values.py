@@ -47,7 +47,7 @@ def _draw_numbers(ax: Any, method: Any, obs: Tensors, entry: int) -> None:
     actions = policy.mode().repeat(len(grid), 1)
     actions[:, entry] = grid
     q = method.critic(features.expand(len(grid), -1), actions) * method.reward_unit
-    ax.plot(grid, q.T, color=BLUE)
+    ax.plot(grid.numpy(), q.numpy().T, color=BLUE)
     ax.set(xlabel="action", xlim=(-1, 1), xticks=[-1, -0.5, 0, 0.5, 1])
     ax.set_ylabel("Q", color=BLUE)
 
@@ -55,7 +55,7 @@ def _draw_numbers(ax: Any, method: Any, obs: Tensors, entry: int) -> None:
     mean, std = (part[0, entry] for part in policy.inner)
     chances = torch.special.ndtr((edges.atanh() - mean) / std).diff()
     beside = ax.twinx()
-    beside.stairs(chances, edges, fill=True, color=ORANGE, alpha=0.4)
+    beside.stairs(chances.numpy(), edges.numpy(), fill=True, color=ORANGE, alpha=0.4)
     beside.set_ylabel("the policy's chance", color="#a66f00")
     beside.spines["top"].set_visible(False)
 
