@@ -28,6 +28,7 @@ TARGETS = {
     "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
     "dreamer_cup": {"dreamer": (900, 60_000)},
     "dreamer_dmc20": {"dmc:walker-walk": (850, 100_000)},
+    "dreamer_v3_cartpole": {"dreamer_v3": (475, None)},
     "dreamer_pixels": {"dreamer": (500, 100_000)},
     "cartpole_family": {
         "Dreamer, twin critics": (750, 40_000),
@@ -223,7 +224,7 @@ if __name__ == "__main__":
         rewrite(DOCS / "results.md", name, section(name, folder, (time.monotonic() - began) / 60))
         if read_file(HERE / f"{name}.yaml").suite:
             ship_curves(read_runs(folder))
-        if name.endswith("_ablation"):
+        if name.endswith(("_ablation", "_beside_dreamer")):
             ship_ablation(name, read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go
             page = (folder / "report.html").read_text(encoding="utf-8")

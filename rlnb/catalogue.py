@@ -12,6 +12,8 @@ METHODS = {
     "planet": ("rlnb.methods.worldmodel.planet", "PlaNet"),
     "actor_pool": ("rlnb.methods.worldmodel.actor_pool", "ActorPool"),
     "plan2explore": ("rlnb.methods.worldmodel.plan2explore", "Plan2Explore"),
+    "dreamer_v3": ("rlnb.methods.worldmodel.dreamer_v3", "DreamerV3"),
+    "tdmpc2": ("rlnb.methods.worldmodel.tdmpc2", "TDMPC2"),
     "dqn": ("rlnb.methods.offpolicy.dqn", "DQN"),
     "sac": ("rlnb.methods.offpolicy.sac", "SAC"),
     "ppo": ("rlnb.methods.onpolicy.ppo", "PPO"),

@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 STORED = sorted(ROOT.glob("tests/releases/format-*/*"))
 RELEASED = [path for path in STORED if path.name != "reinforce"]  # whose class is in its cells
 TOY = "gym:toys:Reach-v0"
-METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore"]
+METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore", "DreamerV3", "TDMPC2"]
 TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
 TINY_ROLLOUTS = {"env": TOY, "preset": "smoke", "steps": 84, "rollout": 7}
 

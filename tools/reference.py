@@ -11,7 +11,13 @@ from rlnb.analysis.tables import as_markdown
 from rlnb.catalogue import METHODS, cells_of, method_of, notebooks
 from rlnb.methods.offpolicy.settings import OffPolicySettings
 from rlnb.methods.onpolicy.settings import OnPolicySettings
-from rlnb.methods.worldmodel.settings import DreamingSettings, PlanSettings, WorldModelSettings
+from rlnb.methods.worldmodel.settings import (
+    DreamingSettings,
+    LatentSettings,
+    PlanSettings,
+    RecurrentSettings,
+    WorldModelSettings,
+)
 from rlnb.notebook.cells import assignments
 from rlnb.rl.policies import Policy
 from rlnb.rl.rollouts import Rollout
@@ -33,12 +39,15 @@ NAMESAKES = "|".join(
         r"Run.method|rlnb.(?!Teacher)\w+\.(learn|members)|rlnb.(Spec|Team|Settings)\(",
         r"rlnb.(?!Collector)\w+\.(collect|diagnostics)|[\w.]+\.act\(|rlnb.(Spec|Team).observe",
         r"rlnb.QD.name|rlnb.Settings.memory_needs|rlnb.DQN.values|rlnb.SAC.sample",
+        r"rlnb.TDMPC2.(decide|propose|sample|search)",
         r"rlnb.(Actor|Encoder|LastingNoise)\.(?!sample|next|uniform)",  # torch's
     ]
 )
 SHARED = {
     Settings: "Every method",
-    WorldModelSettings: "World models",
+    LatentSettings: "World models",
+    RecurrentSettings: "Recurrent models",
+    WorldModelSettings: "The variational bound",
     DreamingSettings: "Learning in dreams",
     PlanSettings: "Planning",
     OffPolicySettings: "Off-policy methods",

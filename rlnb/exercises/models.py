@@ -6,11 +6,14 @@ from torch import Tensor
 from rlnb.exercises.exercise import Exercise, numbers, positive, share, stand_in
 from rlnb.methods.worldmodel.actor_pool import Pool
 from rlnb.methods.worldmodel.agent import Dream
+from rlnb.methods.worldmodel.implicit import SimNorm
 from rlnb.methods.worldmodel.model import WorldModel
 from rlnb.methods.worldmodel.plan2explore import Plan2Explore
+from rlnb.methods.worldmodel.tdmpc2 import TDMPC2
 from rlnb.rl.distributions import Gaussian, kl
 from rlnb.rl.planners import cross_entropy
 from rlnb.rl.returns import lambda_return
+from rlnb.rl.scalars import PercentileRange, TwoHot, symexp
 
 
 def _lambda(reward: Tensor, next_value: Tensor, gamma: float, lam: float) -> Tensor:
@@ -27,7 +30,7 @@ def _elite_mean(plans: Tensor, scores: Tensor, count: int) -> Tensor:
 
 
 def _plan_return(reward: Tensor, goes_on: Tensor) -> Tensor:
-    model = stand_in(rssm=stand_in(imagine=lambda z, _: z))
+    model = stand_in(rssm=stand_in(imagine=lambda z, *_: z))
     model.reward, model.continuation = lambda _: reward, lambda _: goes_on
     return WorldModel.predicted_return(model, torch.zeros(1, 1), torch.zeros(1, 1, 1, 1))
 
@@ -53,7 +56,58 @@ def _curiosity(z: Tensor, action: Tensor) -> Tensor:
     return Plan2Explore.curiosity_reward(explorer, z, action)
 
 
+def _two_hot(value: Tensor, bins: int, reach: float) -> Tensor:
+    return TwoHot(bins, reach).target(value)
+
+
+def _advantages(returns: Tensor, value: Tensor) -> Tensor:
+    return (returns - value) / PercentileRange(rate=1).update(returns)
+
+
+def _simnorm(x: Tensor) -> Tensor:
+    return SimNorm(len(x))(x.flatten()).view_as(x)
+
+
+def _planned(reward: Tensor, final_value: Tensor, gamma: float) -> Tensor:
+    model = stand_in(next=lambda z, _: z, reward_logits=lambda *_: reward)
+    model.scalar, model.continuation = stand_in(mean=torch.clone), lambda _: torch.ones_like(reward)
+    planner = stand_in({"discount": gamma}, model=model, final_value=lambda _: final_value)
+    return TDMPC2.plan_return(planner, torch.zeros(1, 1), torch.zeros(len(reward), 1, 1, 1))
+
+
 EXERCISES = {
+    "two_hot": Exercise(
+        lambda n: {"value": 3 * numbers(1)[0], "bins": 2 * n + 1, "reach": 3.0},
+        _two_hot,
+        {
+            "The bins lie evenly in symlog, so take that of the value first.": (
+                lambda value, bins, reach: _two_hot(symexp(value), bins, reach)
+            )
+        },
+    ),
+    "scaled_advantages": Exercise(
+        lambda n: {"returns": numbers(n), "value": numbers(n)},
+        _advantages,
+        {
+            "A small range is mostly noise, which this blows up.": (
+                lambda returns, value: (returns - value) / (returns.max() - returns.min())
+            )
+        },
+    ),
+    "simnorm": Exercise(
+        lambda n: {"x": numbers(n + 1, 2)},
+        _simnorm,
+        {"Each column should add up to 1, not each row.": lambda x: x.softmax(1)},
+    ),
+    "planned_return": Exercise(
+        lambda n: {"reward": numbers(n), "final_value": numbers(1)[0], "gamma": share()},
+        _planned,
+        {
+            "The value comes H steps later, and is discounted for each of them.": (
+                lambda reward, value, gamma: _planned(reward, 0 * value, gamma) + value
+            )
+        },
+    ),
     "lambda_return": Exercise(
         lambda n: {"reward": numbers(n), "next_value": numbers(n), "gamma": share(), "lam": 0.8},
         _lambda,

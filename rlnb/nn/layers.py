@@ -36,6 +36,7 @@ class Tanh(nn.Module):
 
 ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "silu": nn.SiLU, "tanh": Tanh}
 ACTIVATIONS["elu"] = partial(nn.ELU, inplace=True)  # its slope then comes from its result, cheaply
+ACTIVATIONS["mish"] = nn.Mish
 ACTIVATIONS["leaky_relu"] = partial(nn.LeakyReLU, 0.2)
 
 
@@ -81,6 +82,14 @@ def mlp(
             modules.append(nn.LayerNorm(units, elementwise_affine=not copies))
         modules.append(ACTIVATIONS[activation]())
     return (Layers if copies else Rows)(*modules, linear(sizes[-1], outputs))
+
+
+def start_small(network: Any, factor: float = 0) -> Any:
+    """Shrink the last layer of an `mlp`, so that its first outputs say nothing."""
+    with torch.no_grad():
+        for parameter in network[-1].parameters():
+            parameter.mul_(factor)
+    return network
 
 
 class ResidualBlock(nn.Module):

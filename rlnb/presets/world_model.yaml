@@ -1,13 +1,7 @@
-# Every world model. Later rules win.
-
-- when: {env: "dmc:*"}
-  set: {continuation_weight: 0, action_repeat: 4, curve_episodes: 2}
+# PlaNet, Dreamer and its variants. Later rules win.
 
 - when: {preset: general, env: "dmc:*"}
   set: {steps: 60_000, seed_steps: 5000}
-
-- when: {preset: general, obs: pixels}
-  set: {belief: 128, hidden: 128}
 
 - when: {preset: laptop, env: Pendulum-v1}
   set: {continuation_weight: 0, steps: 20_000, updates: 10}
@@ -53,19 +47,3 @@
 
 - when: {preset: paper, env: "dmc:*"}
   set: {action_repeat: 2}
-
-- when: {preset: smoke}
-  set:
-    steps: 400
-    time_limit: 100
-    seed_steps: 200
-    collect_steps: 100
-    eval_every: 200
-    updates: 2
-    batch: 4
-    sequence: 8
-    belief: 16
-    state_size: 4
-    hidden: 16
-    units: 16
-    channels: 4

@@ -113,6 +113,62 @@ class OneHot:
     draw, greedy = sample, mode  # their names in release 1
 
 
+class ClippedNormal:
+    """DreamerV3's: from `raw` [..., 2A], a mean in (−1, 1) and a spread between 0.1 and 1."""
+
+    def __init__(self, raw: Tensor):
+        mean, spread = raw.chunk(2, -1)
+        self.inner = Gaussian(mean.tanh(), 0.1 + 0.9 * (spread + 2).sigmoid())
+
+    def sample(self) -> Tensor:
+        return self.inner.sample()
+
+    def action(self, sample: Tensor) -> Tensor:
+        """Clipped into [−1, 1] by a division, which lets the gradient through."""
+        return sample / sample.detach().abs().clamp(min=1)
+
+    def mode(self) -> Tensor:
+        return self.inner.mean
+
+    def log_prob(self, sample: Tensor) -> Tensor:
+        return self.inner.log_prob(sample)
+
+    def entropy(self) -> Tensor:
+        return self.inner.entropy()
+
+
+class Categoricals(NamedTuple):
+    """Independent choices as one flat vector of one-hot entries [..., classes · variables].
+
+    The classes are not the last axis, since torch is slow along a short last one.
+    """
+
+    chance: Tensor  # [..., classes, variables]
+
+    def sample(self) -> Tensor:
+        """Its gradient is that of the chances: the straight-through estimate."""
+        below = self.chance.detach().cumsum(-2)
+        drawn = (below <= torch.rand_like(below[..., :1, :]) * below[..., -1:, :]).sum(-2, True)
+        return (self._one_hot(drawn) + (self.chance - self.chance.detach())).flatten(-2)
+
+    def mode(self) -> Tensor:
+        return self._one_hot(self.chance.argmax(-2, keepdim=True)).flatten(-2)
+
+    def _one_hot(self, index: Tensor) -> Tensor:
+        classes = torch.arange(self.chance.shape[-2], device=index.device)
+        return (index == classes[:, None]).to(self.chance.dtype)
+
+
+def categorical_kl(q: Categoricals, p: Categoricals) -> Tensor:
+    """KL(q ‖ p), summed over the variables."""
+    return (q.chance * (q.chance / p.chance).log()).sum((-2, -1))
+
+
+def unimix(logits: Tensor, axis: int = -1) -> Tensor:
+    """A softmax with 1% of a uniform choice mixed in, so that no chance is ever zero."""
+    return 0.99 * logits.softmax(axis) + 0.01 / logits.shape[axis]
+
+
 class MultiCategorical:
     """One choice for each of `classes`, as indices [..., factors]. `logits` holds them all."""
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from rlnb.envs.base import stack
 from rlnb.envs.observations import LEGAL, VECTOR, Observation
 from rlnb.envs.spaces import Spec, Team
-from rlnb.nn.layers import mlp
+from rlnb.nn.layers import mlp, start_small
 from rlnb.rl.distributions import Gaussian, MultiCategorical
 from rlnb.runs.errors import BadInput, RunFailed
 from rlnb.runs.randomness import Randomness
@@ -61,14 +61,18 @@ class Policy(ABC):
         """The work of `act`: arrays [envs, agents, ...] in, and actions [envs, agents, ...] out."""
 
 
-def one_agent(obs: Observation, spec: Spec, device: torch.device | str) -> dict[str, Tensor]:
-    """Arrays [envs, 1, ...] as tensors [envs, ...], in each of which some action is legal."""
+def require_an_action(obs: Observation, spec: Spec) -> None:
     if spec.masked:
         factors = np.split(obs[LEGAL], np.cumsum(spec.classes)[:-1], -1)
         if not all(factor.any(-1).all() for factor in factors):
             raise RunFailed(
                 "an action_mask allows no action. End the episode there, or allow a no-op"
             )
+
+
+def one_agent(obs: Observation, spec: Spec, device: torch.device | str) -> dict[str, Tensor]:
+    """Arrays [envs, 1, ...] as tensors [envs, ...], in each of which some action is legal."""
+    require_an_action(obs, spec)
     return {key: torch.from_numpy(array[:, 0]).to(device) for key, array in obs.items()}
 
 
@@ -105,9 +109,7 @@ class Actor(nn.Module):
         refuse_all_but_vectors(spec, "Actor", "Subclass rlnb.PPO, or write a Policy of your own.")
         self.spec, self.sizes = spec, {"units": units, "layers": layers}
         self.network = mlp(spec.vector_size, units, layers, spec.action_size, "tanh")
-        with torch.no_grad():  # so that every action is about as likely at first
-            for parameter in self.network[-1].parameters():
-                parameter.mul_(0.01)
+        start_small(self.network, 0.01)  # so that every action is about as likely at first
         if not spec.discrete:
             self.log_std = nn.Parameter(torch.full((spec.action_size,), math.log(START_STD)))
 

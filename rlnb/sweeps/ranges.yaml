@@ -29,6 +29,19 @@ dreamer: &dreamer
 actor_pool: *dreamer
 plan2explore: *dreamer
 
+dreamer_v3:
+  model_lr: {log: [3e-4, 1e-2]}
+  actor_lr: {log: [1e-4, 3e-3]}
+  kl_weight: {log: [0.03, 1]}
+  entropy: {log: [3e-4, 0.03]}
+  horizon: {whole: [4, 16]}
+
+tdmpc2:
+  model_lr: {log: [2e-4, 3e-3]}
+  discount: {choices: [0.95, 0.97, 0.99]}
+  target_rate: {log: [0.005, 0.2]}
+  plan_horizon: {whole: [1, 6]}
+
 planet:
   model_lr: {log: [3e-4, 1e-2]}
   kl_weight: {log: [0.03, 1]}

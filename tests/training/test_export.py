@@ -139,6 +139,9 @@ CASES = {
     "sac": (rlnb.SAC, {"env": "gym:toys:Mixed-v0"}),
     "masked dqn": (rlnb.DQN, {"env": "Taxi-v4"}),
     "dqn on a board": (rlnb.DQN, {"env": "minatar:breakout"}),
+    "categorical states": (rlnb.DreamerV3, {"env": "Pendulum-v1", "memory_span": 4}),
+    "masked dreamer_v3": (rlnb.DreamerV3, {"env": "Taxi-v4"}),
+    "tdmpc2's policy": (rlnb.TDMPC2, {"act_with": "policy"}),
     "member": (rlnb.ActorPool, {"act_with": "member"}),
 }
 
@@ -184,7 +187,7 @@ def test_a_file_that_acts_otherwise_is_not_kept():
 
 
 @pytest.mark.parametrize(
-    "method, changes", [(rlnb.PlaNet, {}), (rlnb.ActorPool, {"act_with": "plan"})]
+    "method, changes", [(rlnb.PlaNet, {}), (rlnb.TDMPC2, {}), (rlnb.ActorPool, {"act_with": "plan"})]
 )
 def test_a_planner_says_why_it_cannot_be_exported(method, changes):
     learner = method(tiny(method, **changes))

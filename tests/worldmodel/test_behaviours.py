@@ -205,7 +205,7 @@ def test_disagreement_falls_on_data_the_ensemble_has_seen():
 
 @pytest.mark.slow
 @pytest.mark.needs("OpenGL")
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "TDMPC2"])
 def test_a_full_update_at_the_paper_preset_from_pixels(name):
     kind = getattr(rlnb, name)
     settings = kind.Settings.resolve(

@@ -45,6 +45,13 @@ CHANGES = {
     "layer_norm": (True, {}),
     "recent_share": (0.5, {"envs": 2}),
     "entropy_rate": (0.5, {"target_entropy": 0.6, "start_std": 0.1}),
+    "plan_samples": (False, {}),
+    "symlog": (False, {}),
+    "scale_returns": (False, {"reward_multiplier": 1e6, "model_lr": 0.1, "updates": 10}),
+    "latent": (24, {}),
+    "group": (4, {}),
+    "plan_from": ("last plan", {}),
+    "plan_with_value": (False, {}),
     "target_entropy": (0.6, {"entropy_rate": 0.5, "start_std": 0.3}),
 }
 ELSEWHERE = {
@@ -67,7 +74,18 @@ ELSEWHERE = {
     "replay_from": "test_a_new_run_copies_another_runs_replay_and_model",
     "model_from": "test_a_new_run_copies_another_runs_replay_and_model",
 }
-OWNERS = {name: m for m in METHODS[::-1] for name in getattr(rlnb, m).Settings.model_fields}
+# The two successors share no loss with the others, so all their settings are tried on them too.
+OWNERS = {name: m for m in METHODS[3::-1] for name in getattr(rlnb, m).Settings.model_fields}
+CASES = [(method, name) for name, method in OWNERS.items()]
+CASES += [(m, name) for m in METHODS[4:] for name in getattr(rlnb, m).Settings.model_fields]
+OWN_CHANGES = {
+    ("DreamerV3", "layer_norm"): (False, {}),
+    ("DreamerV3", "free_nats"): (0, {}),
+    ("DreamerV3", "kl_weight"): (0.77, {"free_nats": 0}),
+    ("DreamerV3", "kl_balance"): (0.77, {"free_nats": 0}),
+    ("TDMPC2", "critics"): (3, {}),
+    ("TDMPC2", "act_with"): ("policy", {}),
+}
 
 
 def learned(method, **changes):
@@ -77,9 +95,10 @@ def learned(method, **changes):
 baseline = functools.cache(learned)
 
 
-@pytest.mark.parametrize("name", sorted(OWNERS.keys() - ELSEWHERE.keys()))
-def test_the_setting_changes_the_weights(name):
-    field = getattr(rlnb, OWNERS[name]).Settings.model_fields[name]
+@pytest.mark.parametrize("method, name", [case for case in CASES if case[1] not in ELSEWHERE])
+def test_the_setting_changes_the_weights(method, name):
+    field = getattr(rlnb, method).Settings.model_fields[name]
     value, needed = CHANGES.get(name, (0.77 if field.annotation is float else 7, {}))
+    value, needed = OWN_CHANGES.get((method, name), (value, needed))
     assert field.description
-    assert learned(OWNERS[name], **needed | {name: value}) != baseline(OWNERS[name], **needed)
+    assert learned(method, **needed | {name: value}) != baseline(method, **needed)

@@ -11,33 +11,33 @@ from torch import Tensor
 from rlnb.envs.base import BatchedEnv, Episode
 from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec
-from rlnb.methods.worldmodel.model import Batch, WorldModel
+from rlnb.methods.worldmodel.model import Batch, LatentModel
 from rlnb.rl.distributions import one_hot_best
-from rlnb.rl.policies import Policy
+from rlnb.rl.policies import Policy, require_an_action
 from rlnb.rl.rollouts import Collector
 from rlnb.rl.storage import Rows
 from rlnb.runs.clock import timed
-from rlnb.runs.errors import RunFailed
 from rlnb.runs.settings import Settings
 
 Chooser = Callable[[Tensor], Tensor]  # states [envs, Z] -> actions [envs, A]
 
 
-def tensors(arrays: Mapping[str, Any], model: WorldModel) -> Batch:
-    device = model.largest_reward.device
+def tensors(arrays: Mapping[str, Any], model: LatentModel) -> Batch:
+    device = model.device
     return {key: torch.as_tensor(array, device=device) for key, array in arrays.items()}
 
 
 class Memory:
     """The latent state and the last action of a batch of episodes, as arrays."""
 
-    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+    def __init__(self, model: LatentModel, spec: Spec, envs: int):
         self.model, self.spec = model, spec
         self.z = np.zeros((envs, model.size), np.float32)
         self.action = np.zeros((envs, spec.action_size), np.float32)
 
     def step(self, obs: Observation, first: np.ndarray, choose: Chooser, sample: bool) -> Any:
         """Take in observations [envs, 1, ...], and return the actions for `BatchedEnv.step`."""
+        require_an_action(obs, self.spec)
         seen = tensors({key: value.swapaxes(0, 1) for key, value in obs.items()}, self.model)
         z = self.observe(self.model.prepare(seen), first, sample)
         action = self._legally(choose, z, seen[LEGAL][0]) if self.spec.masked else choose(z)
@@ -58,10 +58,6 @@ class Memory:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def _legally(self, choose: Chooser, z: Tensor, legal: Tensor) -> Tensor:
-        if not all(factor.any(-1).all() for factor in legal.split(self.spec.classes, -1)):
-            raise RunFailed(
-                "an action_mask allows no action. End the episode there, or allow a no-op"
-            )
         self.model.real_mask = legal
         try:
             wanted = choose(z)
@@ -77,7 +73,7 @@ class BoundedMemory(Memory):
     episode the small errors add up. So a younger state is kept too, and takes over in turn.
     """
 
-    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+    def __init__(self, model: LatentModel, spec: Spec, envs: int):
         super().__init__(model, spec, envs)
         self.younger, self.age = np.zeros_like(self.z), np.zeros(envs, np.int64)
 
@@ -89,14 +85,31 @@ class BoundedMemory(Memory):
         return self._after(older, seen, first, sample)
 
 
-def memory_of(model: WorldModel, spec: Spec, envs: int) -> Memory:
+class PlanMemory(Memory):
+    """Also keeps each episode's last plan, which the planner reads and replaces as `model.plan`."""
+
+    def __init__(self, model: LatentModel, spec: Spec, envs: int):
+        super().__init__(model, spec, envs)
+        self.plan = np.zeros((model.plan_length, envs, spec.action_size), np.float32)
+
+    def step(self, obs: Observation, first: np.ndarray, choose: Chooser, sample: bool) -> Any:
+        self.model.plan = torch.as_tensor(self.plan * ~first[:, None], device=self.model.device)
+        try:
+            return super().step(obs, first, choose, sample)
+        finally:
+            self.plan, self.model.plan = self.model.plan.cpu().numpy(), None
+
+
+def memory_of(model: LatentModel, spec: Spec, envs: int) -> Memory:
+    if model.plan_length:
+        return PlanMemory(model, spec, envs)
     return (BoundedMemory if model.memory_span else Memory)(model, spec, envs)
 
 
 class LatentPolicy(Policy):
     """Acts on the posterior's mean, with no exploration noise."""
 
-    def __init__(self, model: WorldModel, choose: Chooser, spec: Spec, settings: Settings):
+    def __init__(self, model: LatentModel, choose: Chooser, spec: Spec, settings: Settings):
         super().__init__(spec, settings)
         self.choose, self.memory = choose, memory_of(model, spec, 1)
 
@@ -113,7 +126,7 @@ class ReplayCollector(Collector):
     flags `first` and `terminal`.
     """
 
-    def __init__(self, model: WorldModel, spec: Spec, envs: int):
+    def __init__(self, model: LatentModel, spec: Spec, envs: int):
         super().__init__()
         self.memory = memory_of(model, spec, envs)
 

@@ -15,9 +15,10 @@ from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.acting import LatentPolicy
 from rlnb.methods.worldmodel.agent import Agent, Dream
 from rlnb.methods.worldmodel.dreamer import Dreamer
-from rlnb.methods.worldmodel.loop import Metrics, WorldModelMethod
+from rlnb.methods.worldmodel.loop import Metrics
 from rlnb.methods.worldmodel.model import Batch, network
 from rlnb.methods.worldmodel.settings import DreamingSettings, PlanSettings
+from rlnb.methods.worldmodel.variational import WorldModelMethod
 from rlnb.nn.optimiser import Optimiser
 from rlnb.rl.planners import Round, cross_entropy, refuse_discrete
 from rlnb.rl.policies import Policy

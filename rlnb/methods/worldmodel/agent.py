@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from rlnb.methods.worldmodel.loop import WorldModelMethod
 from rlnb.methods.worldmodel.model import network
+from rlnb.methods.worldmodel.variational import WorldModelMethod
 from rlnb.nn.optimiser import Optimiser
 from rlnb.rl.distributions import ILLEGAL, OneHot, TanhNormal
 from rlnb.rl.targets import soft_update

@@ -4,8 +4,8 @@ import warnings
 from typing import Any
 
 from rlnb.envs.spaces import Spec
-from rlnb.methods.worldmodel.model import WorldModel
-from rlnb.methods.worldmodel.settings import WorldModelSettings
+from rlnb.methods.worldmodel.model import LatentModel
+from rlnb.methods.worldmodel.settings import LatentSettings, WorldModelSettings
 from rlnb.rl.replay import Replay
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
@@ -16,17 +16,18 @@ _VIEW = ("obs", "action_repeat")
 _SHAPE = (
     *("belief", "state_size", "hidden", "units", "reward_layers", "activation", "layer_norm"),
     *("convolutions", "image_side", "channels", "bits", "normalise"),
+    *("classes", "symlog", "bins", "reward_multiplier", "latent", "group"),
 )
 
 
-def _open(
-    settings: WorldModelSettings, spec: Spec, name: str, same: tuple[str, ...], part: str
-) -> Any:
+def _open(settings: LatentSettings, spec: Spec, name: str, same: tuple[str, ...], part: str) -> Any:
     folder = RunFolder(getattr(settings, name))
     folder.summary()
-    theirs, ours = WorldModelSettings.defaults() | folder.config(), settings.stored()
-    if "belief" not in folder.config():
+    usual = WorldModelSettings.defaults()
+    theirs, ours = usual | folder.config(), usual | settings.stored()
+    if "replay_from" not in folder.config():
         raise BadInput(f"{name} = {folder.path} is not a run of a world-model method.")
+    same = tuple(name for name in same if name in theirs and name in ours)
     if found := differences({k: theirs[k] for k in same}, {k: ours[k] for k in same}):
         raise BadInput(
             f"{name} = {folder.path} does not fit this run: {'; '.join(found)}. "
@@ -48,13 +49,13 @@ def _open(
     return state[part]
 
 
-def borrow_replay(settings: WorldModelSettings, spec: Spec) -> Replay:
+def borrow_replay(settings: LatentSettings, spec: Spec) -> Replay:
     replay = Replay(settings.replay_rows)
     replay.load_state_dict(_open(settings, spec, "replay_from", _VIEW, "training")["replay"])
     return replay
 
 
-def borrow_model(settings: WorldModelSettings, spec: Spec, model: WorldModel) -> None:
+def borrow_model(settings: LatentSettings, spec: Spec, model: LatentModel) -> None:
     weights = _open(settings, spec, "model_from", _VIEW + _SHAPE, "weights")["model"]
     try:
         model.load_state_dict(weights)

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.agent import Agent, Dream
-from rlnb.methods.worldmodel.loop import Metrics, WorldModelMethod
+from rlnb.methods.worldmodel.loop import Metrics
 from rlnb.methods.worldmodel.model import Batch
 from rlnb.methods.worldmodel.novelty import Novelty
 from rlnb.methods.worldmodel.settings import DreamingSettings
+from rlnb.methods.worldmodel.variational import WorldModelMethod
 from rlnb.rl.returns import lambda_return
 from rlnb.runs.errors import BadInput
 

@@ -1,12 +1,14 @@
 """The world model: an RSSM between an encoder and the heads that read its state."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from rlnb.envs.observations import IMAGE_SIDE, LEGAL, VECTOR
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.rssm import RSSM
-from rlnb.methods.worldmodel.settings import WorldModelSettings
+from rlnb.methods.worldmodel.settings import RecurrentSettings
 from rlnb.nn import images
 from rlnb.nn.layers import mlp
 from rlnb.nn.normalisers import Normaliser
@@ -16,7 +18,7 @@ Batch = dict[str, Tensor]
 
 
 def network(
-    s: WorldModelSettings, inputs: int, layers: int, outputs: int, copies: int | None = None
+    s: RecurrentSettings, inputs: int, layers: int, outputs: int, copies: int | None = None
 ) -> nn.Module:
     """A fully connected network of the run's width and kind."""
     return mlp(inputs, s.units, layers, outputs, s.activation, copies, s.layer_norm)
@@ -25,7 +27,7 @@ def network(
 class VectorSense(nn.Module):
     """Encodes and decodes the numbers [..., D] of an observation."""
 
-    def __init__(self, size: int, latent: int, s: WorldModelSettings):
+    def __init__(self, size: int, latent: int, s: RecurrentSettings):
         super().__init__()
         self.normaliser, self.size = Normaliser(size, any_units=s.reading_rules > 1), s.units
         self.encode = network(s, size, 1, s.units)
@@ -41,7 +43,7 @@ class VectorSense(nn.Module):
 class MaskSense(VectorSense):
     """The legal actions [..., A] are seen and predicted too, so that dreams can keep to them."""
 
-    def __init__(self, size: int, latent: int, s: WorldModelSettings):
+    def __init__(self, size: int, latent: int, s: RecurrentSettings):
         super().__init__(size, latent, s)
         self.normaliser = Normaliser(size, least_std=0.5)
 
@@ -52,7 +54,7 @@ class MaskSense(VectorSense):
 class ImageSense(nn.Module):
     """Encodes and decodes one image [..., 64, 64, C] of an observation."""
 
-    def __init__(self, channels: int, latent: int, s: WorldModelSettings):
+    def __init__(self, channels: int, latent: int, s: RecurrentSettings):
         super().__init__()
         self.normaliser = Normaliser(s.image_side, s.image_side, channels, one_scale=True)
         self.side, self.bits, light = s.image_side, s.bits, s.convolutions == "light"
@@ -73,35 +75,69 @@ class ImageSense(nn.Module):
         return self.decoder(z.flatten(0, -2)).permute(0, 2, 3, 1).unflatten(0, z.shape[:-1])
 
 
-class WorldModel(nn.Module):
+class LatentModel(nn.Module):
+    """What acting asks of any model: a state of `size` numbers, kept up to date by `observe`."""
+
+    size: int
+    memory_span = 0
+    plan_length = 0  # of the plans that are remembered from one decision to the next
+    # These two are set while it acts in the real task.
+    real_mask: Tensor | None = None  # [envs, A]
+    plan: Tensor | None = None  # [plan_length, envs, A]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def update_scales(self, rows: Batch) -> None:
+        raise NotImplementedError
+
+    def prepare(self, obs: Batch) -> Batch:
+        raise NotImplementedError
+
+    def observe(
+        self,
+        seen: Batch,
+        action: Tensor,
+        first: Tensor,
+        z: Tensor | None = None,
+        sample: bool = True,
+    ) -> tuple[Tensor, Any]:
+        raise NotImplementedError
+
+    def legal(self, z: Tensor) -> Tensor | None:
+        return self.real_mask
+
+
+class WorldModel(LatentModel):
     largest_reward: Tensor
 
-    def __init__(self, spec: Spec, s: WorldModelSettings):
+    def __init__(self, spec: Spec, s: RecurrentSettings):
         super().__init__()
-        self.size = s.belief + s.state_size
+        self.size = s.belief + s.stochastic_size
         self.memory_span = s.memory_span
         self.senses: dict[str, VectorSense | ImageSense] = {
             key: ImageSense(channels, self.size, s) for key, channels in spec.images.items()
         }
         if spec.vector_size:
-            self.senses[VECTOR] = VectorSense(spec.vector_size, self.size, s)
+            self.senses[VECTOR] = self.make_vector_sense(spec.vector_size, s)
         if spec.masked:
             self.senses[LEGAL] = MaskSense(spec.action_size, self.size, s)
-        self.real_mask: Tensor | None = None  # [envs, A], while it acts in the real task
         self.sense_modules = nn.ModuleList(self.senses.values())  # keys may hold any character
         embedding = sum(sense.size for sense in self.senses.values())
-        self.rssm = RSSM(
-            s.belief,
-            s.state_size,
-            s.hidden,
-            spec.action_size,
-            embedding,
-            s.activation,
-            s.layer_norm,
-        )
-        self.reward_head = network(s, self.size, s.reward_layers, 1)
+        self.rssm = self.make_rssm(spec.action_size, embedding, s)
+        self.reward_head = self.make_reward_head(s)
         self.continuation_head = network(s, self.size, 2, 1) if s.continuation_weight else None
         self.register_buffer("largest_reward", torch.zeros(()))
+
+    def make_vector_sense(self, size: int, s: Any) -> VectorSense:
+        return VectorSense(size, self.size, s)
+
+    def make_rssm(self, action: int, embedding: int, s: Any) -> RSSM:
+        return RSSM(s.belief, s.state_size, s.hidden, action, embedding, s.activation, s.layer_norm)
+
+    def make_reward_head(self, s: Any) -> nn.Module:
+        return network(s, self.size, s.reward_layers, 1)
 
     def update_scales(self, rows: Batch) -> None:
         """Let the normalisers see new experience [N, ...]."""
@@ -150,12 +186,12 @@ class WorldModel(nn.Module):
         """The scaled reward for arriving in `z`."""
         return self.reward_head(z).squeeze(-1)
 
-    def predicted_return(self, z: Tensor, plans: Tensor) -> Tensor:
+    def predicted_return(self, z: Tensor, plans: Tensor, sample: bool = True) -> Tensor:
         """The undiscounted sum of rewards [envs, candidates] that it expects of `plans`
         [horizon, envs, candidates, A], from the states `z` [envs, Z]."""
         states = [z[:, None].expand(-1, plans.shape[2], -1)]
         for action in plans:
-            states.append(self.rssm.imagine(states[-1], action))
+            states.append(self.rssm.imagine(states[-1], action, sample))
         dream = torch.stack(states)
         still_going = self.continuation(dream[:-1]).cumprod(0)
         return (still_going * self.reward(dream[1:])).sum(0)

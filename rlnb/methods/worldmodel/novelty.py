@@ -4,8 +4,8 @@ seen any real one. It is Plan2Explore's idea, without an explorer of its own."""
 import torch
 from torch import Tensor, nn
 
-from rlnb.methods.worldmodel.loop import WorldModelMethod
 from rlnb.methods.worldmodel.model import Batch
+from rlnb.methods.worldmodel.variational import WorldModelMethod
 from rlnb.nn.layers import mlp
 
 MEMBERS, UNITS, LR = 4, 48, 1e-3

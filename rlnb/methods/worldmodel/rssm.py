@@ -4,6 +4,7 @@ A latent state z is one tensor [..., belief + state]: the deterministic h, then 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -23,6 +24,9 @@ def gaussian(raw: Tensor) -> Gaussian:
 
 
 class RSSM(nn.Module):
+    distribution: Any = staticmethod(gaussian)
+    outputs_per_entry = 2  # of the state: a mean and a spread
+
     def __init__(
         self,
         belief: int,
@@ -39,12 +43,13 @@ class RSSM(nn.Module):
         self.entry = nn.Linear(state + action, hidden)
         self.entry_norm = nn.LayerNorm(hidden) if layer_norm else nn.Identity()
         self.cell = nn.GRUCell(hidden, belief)
-        self.prior_net = mlp(belief, hidden, 1, 2 * state, activation, layer_norm=layer_norm)
+        outputs = self.outputs_per_entry * state
+        self.prior_net = mlp(belief, hidden, 1, outputs, activation, layer_norm=layer_norm)
         # The posterior's first layer is in two halves, so that a whole sequence of observations
         # goes through its half at once.
         self.from_observation = nn.Linear(embedding, hidden)
         self.from_belief = nn.Linear(belief, hidden, bias=False)
-        self.posterior_net = nn.Linear(hidden, 2 * state)
+        self.posterior_net = nn.Linear(hidden, outputs)
 
     def advance(self, z: Tensor, action: Tensor) -> Tensor:
         """h_t = GRU(s_{t−1}, a_{t−1}, h_{t−1}), over any leading axes."""
@@ -59,13 +64,13 @@ class RSSM(nn.Module):
 
     def prior(self, h: Tensor) -> Gaussian:
         """p(s | h): what the model expects before it looks."""
-        return gaussian(self.prior_net(h))
+        return self.distribution(self.prior_net(h))
 
     def imagine(self, z: Tensor, action: Tensor, sample: bool = True) -> Tensor:
         """One step without an observation: the first two lines of PlaNet's equation 4."""
         h = self.advance(z, action)
         prior = self.prior(h)
-        return torch.cat([h, prior.sample() if sample else prior.mean], -1)
+        return torch.cat([h, prior.sample() if sample else prior.mode()], -1)
 
     def observe(
         self, z: Tensor, embedding: Tensor, action: Tensor, first: Tensor, sample: bool = True
@@ -82,11 +87,11 @@ class RSSM(nn.Module):
             h = self.recur(h * kept, s * kept, previous_action)
             hidden = self.activation(seen.addmm(h, belief_weight))  # one layer on o and h
             raw = self.posterior_net(hidden)
-            posterior = gaussian(raw)
-            s = posterior.sample() if sample else posterior.mean
+            posterior = self.distribution(raw)
+            s = posterior.sample() if sample else posterior.mode()
             rows.append((h, s, raw))
         h, s, raw = (torch.stack(column) for column in zip(*rows, strict=True))
-        return torch.cat([h, s], -1), gaussian(raw)
+        return torch.cat([h, s], -1), self.distribution(raw)
 
     def overshoot(
         self, z: Tensor, posterior: Gaussian, action: Tensor, first: Tensor, distance: int

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from rlnb.methods.worldmodel.model import Batch
-from rlnb.methods.worldmodel.settings import WorldModelSettings
+from rlnb.methods.worldmodel.settings import LatentSettings
 from rlnb.rl.replay import Replay
 
 RECENT = 1000  # decisions, over all environments
 
 
-def draw(replay: Replay, s: WorldModelSettings) -> Iterator[Batch]:
+def draw(replay: Replay, s: LatentSettings) -> Iterator[Batch]:
     """A batch for each of `updates`."""
     if not (s.recent_share or s.rewarded_share):
         return (replay.sample(s.batch, s.sequence) for _ in range(s.updates))
@@ -20,9 +20,7 @@ def draw(replay: Replay, s: WorldModelSettings) -> Iterator[Batch]:
     return (replay.sequences(stream[pick], start[pick], s.sequence) for pick in picks)
 
 
-def chances(
-    replay: Replay, s: WorldModelSettings, stream: np.ndarray, start: np.ndarray
-) -> np.ndarray:
+def chances(replay: Replay, s: LatentSettings, stream: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Of each sequence: a mixture of any, the newest, and those that are paid more than the least.
 
     The newest show the model the flaws that the actor has just found. The paid ones keep a rare

@@ -158,7 +158,8 @@ class LatentPlayer(Player):
         self.model, self.choose = policy.memory.model, policy.choose
         self.memories = [(1, self.model.size), (1, self.spec.action_size)]
         self.memories += [(1, self.model.size), (1, 1)] * bool(self.model.memory_span)
-        self.shrinking = observations.shrinking(IMAGE_SIDE, method.settings.image_side)
+        if self.spec.images:
+            self.shrinking = observations.shrinking(IMAGE_SIDE, method.settings.image_side)
 
     def decide(self, seen: list[Tensors], inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
         model, own = self.model, seen[0]
@@ -193,7 +194,8 @@ def player_of(method: Method, policy: Policy) -> Player:
         raise BadInput(
             "This policy is a planner: for each action it searches through hundreds of random "
             "plans, so there is no network from observation to action to export. Train dreamer, "
-            "whose actor is one; or play this one with rlnb.load(folder).policy()."
+            "whose actor is one, or tdmpc2 with act_with = policy; or play this one with "
+            "rlnb.load(folder).policy()."
         )
     for kind, player in [
         (RolePolicy, RolePlayer),

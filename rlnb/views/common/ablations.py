@@ -14,7 +14,7 @@ def ablations(name: str) -> Plot | Html:
         return note(f"This rlnb has no curves of {name!r}. {nearest(name, set(points.sweep))}")
     points = points[points.sweep == name]
     (whole, usual), *others = points.groupby("variant", sort=False)
-    about = f"Learning curves on {points.task.iloc[0]}, with one ingredient changed in each panel"
+    about = f"Learning curves on {points.task.iloc[0]}, with another variant in each panel"
     plot, axes = panels(about, len(others), 2 if len(others) == 4 else 3, height=2.2)
     for ax, (variant, changed) in zip(axes, others, strict=True):
         for runs, colour in (usual, GREY), (changed, BLUE):
@@ -26,6 +26,6 @@ def ablations(name: str) -> Plot | Html:
     for ax in axes[1:]:
         ax.sharey(axes[0])
     axes[0].autoscale()
-    labels = [f"{whole}, on {points.task.iloc[0]}", "with that change; a line for each seed"]
+    labels = [f"{whole}, on {points.task.iloc[0]}", "the panel's variant; a line for each seed"]
     plot.legend_below([axes[0].lines[0], axes[0].lines[-1]], labels)
     return plot

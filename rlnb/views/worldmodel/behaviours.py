@@ -1,4 +1,4 @@
-"""Views of one way of acting each: a planner's search, a pool's members, an explorer's reach."""
+"""Views of one way of acting each: a pool's members, an explorer's reach."""
 
 from contextlib import closing
 
@@ -12,32 +12,11 @@ from rlnb.rl.replay import Replay
 from rlnb.rl.storage import Rows
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.training.run import Run
-from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Plot, line_style, panels, plain
+from rlnb.views.common.canvas import BLUE, GREY, Plot, line_style, panels, plain
 from rlnb.views.common.playing import VIEW_SEEDS, aside, open_env
 from rlnb.views.worldmodel.latents import record
 
 BINS = 12
-
-
-def narrowing(run: Run, decision: int = 5) -> Plot:
-    """The planner's candidates in each round of one decision, and what it expects of them."""
-    method = run.method()
-    rows = record(method, decision)
-    with aside():
-        rounds = method.plan(filtered(method.model, rows)[-1:])
-    shown = np.unique(np.linspace(0, len(rounds) - 1, 3).round().astype(int))
-    plot, axes = panels("The candidate plans of each round", len(shown) + 1, columns=4, height=2.6)
-    for ax, index in zip(axes, shown, strict=False):
-        ax.plot(rounds[index].plans[:, 0, :60, 0], color=BLUE, alpha=0.15, linewidth=1)
-        ax.plot(rounds[index].mean[:, 0, 0], color=ORANGE, linewidth=2)
-        ax.set_title(f"round {index + 1}", fontsize=10)
-        ax.set(xlabel="decisions ahead", ylim=(-1.05, 1.05))
-    axes[0].set_ylabel("action 0")
-    scores = [(found.scores[0] * method.model.reward_scale).numpy() for found in rounds]
-    axes[-1].boxplot(scores, showfliers=False, whis=(0, 100))
-    axes[-1].set(xlabel="round", ylabel="predicted reward")
-    plot.suptitle("Blue: candidates. Orange: the mean of the elites.", fontsize=10)
-    return plot
 
 
 def members(run: Run, episodes: int = 3, decisions: int = 40) -> Plot:

@@ -18,7 +18,7 @@ from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panel
 from rlnb.views.common.controls import Picture
 from rlnb.views.common.movies import movie
 from rlnb.views.common.playing import aside
-from rlnb.views.worldmodel.latents import record
+from rlnb.views.worldmodel.latents import dreaming_method, record
 
 MOST_TRACES = 5
 
@@ -51,7 +51,7 @@ def add_legend(plot: Plot, ax: Any) -> None:
 
 def open_loop(run: Run, decisions: int = 40) -> Plot:
     """The model watches the start of an episode, then is told only the actions."""
-    method = run.method()
+    method = dreaming_method(run)
     real = record(method, decisions)
     with aside():
         dream = decoded(method.model, dreamt(method.model, real, SEEN))
@@ -60,7 +60,7 @@ def open_loop(run: Run, decisions: int = 40) -> Plot:
 
 def dreams_through_training(run: Run) -> ipywidgets.Widget | Html:
     """The same picture as the run kept it at each point of its curve, with a slider."""
-    folder, spec = RunFolder(run.path), run.method().spec
+    folder, spec = RunFolder(run.path), dreaming_method(run).spec
     curve = {row[0] for row in folder.read_metrics(CURVE)}
     if not (steps := [step for step in sorted(curve) if folder.prediction_file(step).exists()]):
         return note("This run kept no predictions from its training.")
@@ -108,7 +108,7 @@ def _beside(spec: Spec, real: Rows, dream: Rows) -> Plot:
 
 def dream_video(run: Run, decisions: int = 60) -> Html:
     """For a model of images: real, reconstructed and dreamed frames, side by side."""
-    method = run.method()
+    method = dreaming_method(run)
     if not method.spec.images:
         return note(
             "This model sees numbers, not pictures. With obs = pixels, its dream is a video here."
@@ -154,7 +154,7 @@ def errors_by_horizon(method: Any, horizon: int, episodes: int) -> dict[str, np.
 
 def prediction_error(run: Run, horizon: int = 20, episodes: int = 3) -> Plot | Html:
     """How fast predictions go wrong, beside the guess that nothing changes."""
-    errors = errors_by_horizon(run.method(), horizon, episodes)
+    errors = errors_by_horizon(dreaming_method(run), horizon, episodes)
     if not errors:
         return note("Episodes are one step long, so there is nothing to predict ahead.")
     plot, axes = panels("Prediction error against horizon", len(errors), height=2.6)

@@ -7,6 +7,8 @@ import numpy as np
 from rlnb.envs.observations import Observation
 from rlnb.envs.spaces import Spec
 from rlnb.rl.storage import Rows
+from rlnb.runs.errors import BadInput
+from rlnb.training.run import Run
 from rlnb.views.common.playing import episode
 
 
@@ -22,6 +24,17 @@ def as_row(obs: Observation, spec: Spec, action: np.ndarray | None, reward: floa
         | row
         | {"first": np.array(action is None)}
     )
+
+
+def dreaming_method(run: Run) -> Any:
+    """The run's method, if its model can show what it dreams."""
+    method = run.method()
+    if not hasattr(getattr(method, "model", None), "decode"):
+        raise BadInput(
+            f"{run.summary['method']} has no model that predicts observations, so it has no dream "
+            "to show. Use this view on a run of dreamer, dreamer_v3 or planet."
+        )
+    return method
 
 
 def record(method: Any, decisions: int, seed: int = 0) -> Rows:

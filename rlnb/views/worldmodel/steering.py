@@ -17,7 +17,7 @@ from rlnb.views.common.canvas import GREY, Plot, panels
 from rlnb.views.common.controls import Picture, buttons
 from rlnb.views.common.playing import aside, episode, open_env
 from rlnb.views.worldmodel.dreams import add_legend, as_colour, draw_trace, traces
-from rlnb.views.worldmodel.latents import as_row, record
+from rlnb.views.worldmodel.latents import as_row, dreaming_method, record
 
 
 def _moment(
@@ -43,7 +43,7 @@ def _moment(
 
 def scrub_dream(run: Run, decisions: int = 40) -> ipywidgets.Widget:
     """One slider moves through an episode; the other says when the model stops watching."""
-    method = run.method()
+    method = dreaming_method(run)
     real = {key: value[:-1] for key, value in record(method, decisions).items()}
     length = len(real["first"])
     now = ipywidgets.IntSlider(length // 2, 0, length - 1, description="decision")
@@ -133,4 +133,4 @@ class _Steering(Picture):
 
 def steer_dream(run: Run) -> ipywidgets.Widget:
     """You pick the actions. The model sees only the first observation, and dreams the rest."""
-    return _Steering(run.method())
+    return _Steering(dreaming_method(run))

@@ -1,0 +1,85 @@
+# DreamerV3. Later rules win.
+
+- set: {noise: 0, layer_norm: true, reward_weight: 1, kl_balance: 0.2, free_nats: 1}
+
+- when: {preset: general}
+  set:
+    sequence: 12
+    kl_weight: 0.2
+    model_lr: 3e-3
+    recent_share: 0.25
+
+- when: {preset: general, env: "dmc:*"}
+  set:
+    steps: 100_000
+    eval_every: 10_000
+    seed_steps: 2000
+    noise_correlation: 0.7
+
+- when: {preset: general, env: "dmc:*", obs: state}
+  set:
+    action_repeat: 2
+    updates: 25
+    batch: 24
+    memory_span: 4
+    rewarded_share: 0.15
+    belief: 128
+    hidden: 128
+    units: 128
+    model_lr: 1.5e-3
+    horizon: 5
+    starts: 96
+    discount: 0.99
+
+- when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
+  set:
+    steps: 40_000
+    eval_every: 5000
+    action_repeat: 8
+    updates: 20
+    batch: 16
+    belief: 64
+    hidden: 64
+    units: 64
+    model_lr: 3e-3
+    horizon: 8
+    starts: 64
+    discount: 0.97
+
+# The size S, as the paper has it for DeepMind Control.
+- when: {preset: paper}
+  set:
+    steps: 1_000_000
+    eval_every: 10_000
+    curve_episodes: 5
+    seed_steps: 2000
+    collect_steps: 40
+    updates: 10
+    batch: 16
+    sequence: 64
+    starts: 1024
+    belief: 512
+    state_size: 32
+    classes: 32
+    hidden: 512
+    units: 512
+    precision: auto
+    convolutions: paper
+    channels: 32
+    normalise: false
+    image_weight: 1
+    kl_weight: 0.5
+    horizon: 15
+    discount: 0.997
+    entropy: 3e-4
+    slow_rate: 0.02
+    model_lr: 1e-4
+    actor_lr: 3e-5
+    critic_lr: 3e-5
+    continuation_weight: 1
+
+- when: {preset: paper, env: "dmc:*"}
+  set: {action_repeat: 2}
+
+- when: {preset: smoke}
+  set: {classes: 4, horizon: 4, starts: 16}

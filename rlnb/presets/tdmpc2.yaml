@@ -1,0 +1,58 @@
+# TD-MPC2. Later rules win.
+
+- set: {noise: 0, sequence: 4, reward_weight: 0.1, clip: 20}
+
+- when: {preset: general}
+  set:
+    collect_steps: 100
+    updates: 50
+    batch: 64
+    units: 128
+    model_lr: 1e-3
+    continuation_weight: 1
+
+- when: {preset: general, env: "dmc:*"}
+  set:
+    steps: 100_000
+    eval_every: 10_000
+    seed_steps: 2000
+    action_repeat: 2
+    noise_correlation: 0.6
+    continuation_weight: 0
+
+- when: {preset: laptop, env: "dmc:cartpole-*"}
+  set: {steps: 30_000, eval_every: 3000, action_repeat: 4, updates: 25, discount: 0.97}
+
+# The model of 5 million parameters.
+- when: {preset: paper}
+  set:
+    steps: 1_000_000
+    eval_every: 50_000
+    curve_episodes: 10
+    seed_steps: 5000
+    collect_steps: 20
+    updates: 20
+    batch: 256
+    latent: 512
+    units: 512
+    critics: 5
+    activation: mish
+    normalise: false
+    discount: 0.99
+    entropy: 1e-4
+    target_rate: 0.01
+    model_lr: 3e-4
+    actor_lr: 3e-4
+    continuation_weight: 1
+    plan_from: last plan
+    plan_iterations: 6
+    plan_std: 2
+    candidates: 512
+    proposals: 24
+    elites: 64
+
+- when: {preset: paper, env: "dmc:*"}
+  set: {action_repeat: 2, updates: 10, continuation_weight: 0}
+
+- when: {preset: smoke}
+  set: {latent: 16, candidates: 12, elites: 3}
