@@ -30,7 +30,7 @@ def _elite_mean(plans: Tensor, scores: Tensor, count: int) -> Tensor:
 
 
 def _plan_return(reward: Tensor, goes_on: Tensor) -> Tensor:
-    model = stand_in(rssm=stand_in(imagine=lambda z, *_: z))
+    model = stand_in(rssm=stand_in(imagine=lambda z, _: z))
     model.reward, model.continuation = lambda _: reward, lambda _: goes_on
     return WorldModel.predicted_return(model, torch.zeros(1, 1), torch.zeros(1, 1, 1, 1))
 

@@ -21,7 +21,13 @@
     continuation_weight: 0
 
 - when: {preset: laptop, env: "dmc:cartpole-*"}
-  set: {steps: 30_000, eval_every: 3000, action_repeat: 4, updates: 25, discount: 0.97}
+  set:
+    steps: 30_000
+    eval_every: 3000
+    action_repeat: 8
+    collect_steps: 200
+    updates: 40
+    discount: 0.95
 
 # The model of 5 million parameters.
 - when: {preset: paper}

@@ -6,14 +6,6 @@ import torch
 from torch import Tensor, nn
 
 
-def smoothed(noise: Tensor, correlation: float) -> Tensor:
-    """Standard normal `noise` [T, ...], with each row correlated to the one before."""
-    rows = [noise[0]]
-    for fresh in noise[1:]:
-        rows.append(correlation * rows[-1] + math.sqrt(1 - correlation**2) * fresh)
-    return torch.stack(rows)
-
-
 class LastingNoise(nn.Module):
     """Standard normal draws, each with the given `correlation` to the one before."""
 

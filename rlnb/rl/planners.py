@@ -8,7 +8,6 @@ from torch import Tensor
 
 from rlnb.envs.spaces import Spec
 from rlnb.rl.distributions import Gaussian, OneHot
-from rlnb.rl.noise import smoothed
 from rlnb.runs.errors import BadInput
 
 LEAST_STD = 0.05
@@ -21,16 +20,9 @@ class Round(NamedTuple):
 
 
 def cross_entropy(
-    score: Callable[[Tensor], Tensor],
-    plans: Tensor,
-    iterations: int,
-    elites: int,
-    correlation: float = 0,
+    score: Callable[[Tensor], Tensor], plans: Tensor, iterations: int, elites: int
 ) -> Iterator[Round]:
-    """Improve on the first `plans` [horizon, envs, candidates, A], round by round.
-
-    In later rounds, a plan's noise at each step has this `correlation` to the step before.
-    """
+    """Improve on the first `plans` [horizon, envs, candidates, A], round by round."""
     for remaining in reversed(range(iterations)):
         plans = plans.clamp(-1, 1)
         scores = score(plans)
@@ -39,8 +31,7 @@ def cross_entropy(
         variance, mean = torch.var_mean(best, 2, correction=0, keepdim=True)
         yield Round(plans, scores, mean[:, :, 0])
         if remaining:
-            noise = smoothed(torch.randn_like(plans), correlation)
-            plans = torch.addcmul(mean, (variance + 1e-6).sqrt(), noise)
+            plans = Gaussian(mean.expand_as(plans), (variance + 1e-6).sqrt()).sample()
 
 
 def mppi(

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from rlnb.rl.distributions import Categoricals, Gaussian, categorical_kl, unimix
-from rlnb.rl.noise import smoothed
 from rlnb.rl.planners import mppi
 from rlnb.rl.scalars import PercentileRange, TwoHot, symexp, symlog
 
@@ -43,12 +42,6 @@ def test_categoricals_are_torchs():
     assert_close(drawn.mean(0), q, atol=0.015, rtol=0)
     weights = torch.randn(4, 3)
     assert_close(torch.autograd.grad((drawn[0] * weights).sum(), q)[0], weights)
-
-
-def test_smoothed_noise_stays_standard():
-    torch.manual_seed(0)
-    wanted = 0.6 ** (torch.arange(4.0) - torch.arange(4)[:, None]).abs()
-    assert_close(smoothed(torch.randn(4, 50_000), 0.6).cov(), wanted, atol=0.02, rtol=0)
 
 
 def test_mppi_finds_each_environments_optimum_and_keeps_a_better_proposal():

@@ -187,7 +187,8 @@ def test_a_file_that_acts_otherwise_is_not_kept():
 
 
 @pytest.mark.parametrize(
-    "method, changes", [(rlnb.PlaNet, {}), (rlnb.TDMPC2, {}), (rlnb.ActorPool, {"act_with": "plan"})]
+    "method, changes",
+    [(rlnb.PlaNet, {}), (rlnb.TDMPC2, {}), (rlnb.ActorPool, {"act_with": "plan"})],
 )
 def test_a_planner_says_why_it_cannot_be_exported(method, changes):
     learner = method(tiny(method, **changes))

@@ -45,7 +45,6 @@ CHANGES = {
     "layer_norm": (True, {}),
     "recent_share": (0.5, {"envs": 2}),
     "entropy_rate": (0.5, {"target_entropy": 0.6, "start_std": 0.1}),
-    "plan_samples": (False, {}),
     "symlog": (False, {}),
     "scale_returns": (False, {"reward_multiplier": 1e6, "model_lr": 0.1, "updates": 10}),
     "latent": (24, {}),

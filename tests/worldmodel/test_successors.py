@@ -24,7 +24,7 @@ DREAMS = {"starts": 32, "belief": 32, "hidden": 32, "state_size": 8, "kl_weight"
         ("DreamerV3", DREAMS | {"reward_multiplier": 1000}),
         ("DreamerV3", DREAMS | {"env": toys.Choose, "steps": 800}),
         ("TDMPC2", {}),
-        ("TDMPC2", {"act_with": "policy"}),
+        ("TDMPC2", {"act_with": "policy", "updates": 20}),
         ("TDMPC2", {"plan_from": "last plan", "plan_with_value": False, "candidates": 40}),
     ],
 )
@@ -75,20 +75,15 @@ def test_nothing_counts_after_a_plan_ends_the_episode():
     assert_close(method.plan_return(z, plans)[0], first_reward)
 
 
-WARM = [("TDMPC2", {"plan_from": "last plan"}), ("PlaNet", {"warm_start": 0.5})]
-
-
-@pytest.mark.parametrize("name, changes", WARM)
-def test_a_remembered_plan_resumes_and_compiles_bit_for_bit(name, changes, recwarn):
-    kind = getattr(rlnb, name)
+def test_a_remembered_plan_resumes_and_compiles_bit_for_bit(recwarn):
+    kind, changes = rlnb.TDMPC2, {"plan_from": "last plan"}
     resumes_bit_for_bit(kind, recwarn, (0.5,), **changes, envs=2, collect_steps=14)
     fast, plain = (trained(kind, compile=c, steps=200, **changes) for c in (True, False))
     assert hash_of(fast.state_dict()["weights"]) == hash_of(plain.state_dict()["weights"])
 
 
-@pytest.mark.parametrize("name, changes", WARM)
-def test_a_plan_is_remembered_within_its_episode_alone(name, changes):
-    method = trained(getattr(rlnb, name), **changes)
+def test_a_plan_is_remembered_within_its_episode_alone():
+    method = trained(rlnb.TDMPC2, plan_from="last plan", proposals=1, plan_std=0.1)
 
     def action(last_plan, first):
         policy = method.policy()

@@ -186,12 +186,12 @@ class WorldModel(LatentModel):
         """The scaled reward for arriving in `z`."""
         return self.reward_head(z).squeeze(-1)
 
-    def predicted_return(self, z: Tensor, plans: Tensor, sample: bool = True) -> Tensor:
+    def predicted_return(self, z: Tensor, plans: Tensor) -> Tensor:
         """The undiscounted sum of rewards [envs, candidates] that it expects of `plans`
         [horizon, envs, candidates, A], from the states `z` [envs, Z]."""
         states = [z[:, None].expand(-1, plans.shape[2], -1)]
         for action in plans:
-            states.append(self.rssm.imagine(states[-1], action, sample))
+            states.append(self.rssm.imagine(states[-1], action))
         dream = torch.stack(states)
         still_going = self.continuation(dream[:-1]).cumprod(0)
         return (still_going * self.reward(dream[1:])).sum(0)
