@@ -4,8 +4,7 @@
 
 - when: {preset: general}
   set:
-    sequence: 12
-    kl_weight: 0.2
+    kl_weight: 0.1
     model_lr: 3e-3
     recent_share: 0.25
 
@@ -20,8 +19,6 @@
   set:
     action_repeat: 2
     updates: 25
-    batch: 24
-    memory_span: 4
     rewarded_share: 0.15
     belief: 128
     hidden: 128
@@ -37,7 +34,6 @@
     eval_every: 5000
     action_repeat: 8
     updates: 20
-    batch: 16
     belief: 64
     hidden: 64
     units: 64

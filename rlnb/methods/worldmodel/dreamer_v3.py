@@ -187,7 +187,7 @@ class DreamerV3(LatentMethod):
         starts: int = setting(64, "Most states of a batch that dreams start from", ge=1)
         discount: float = setting(0.98, "γ, per decision", ge=0, le=1)
         lam: float = setting(0.95, "λ: 0 trusts the critic at once, 1 at the horizon", ge=0, le=1)
-        entropy: float = setting(3e-3, "Weight η of the actor's entropy bonus", ge=0)
+        entropy: float = setting(0.01, "Weight η of the actor's entropy bonus", ge=0)
         slow_rate: float = setting(0.1, "How fast the slow critic follows", gt=0, le=1)
         actor_lr: float = setting(1e-3, "Learning rate of the actor", gt=0)
         critic_lr: float = setting(2e-3, "Learning rate of the critic", gt=0)
