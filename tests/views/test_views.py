@@ -45,15 +45,8 @@ ACTOR_VIEWS = {"diagnostics", "attention", "against_random", "step_through", "pl
 def test_every_view_shows_something_for_any_kind_of_task(changes):
     run = train(rlnb.ActorPool, **changes)
     names = set(views.__all__) - {"settings_table", "source", "diagram", "coverage", "narrowing"}
-    names -= ACTOR_VIEWS | GAME_VIEWS | DOOM_VIEWS
-    names -= {
-        "scrub_plans",
-        "ablations",
-        "memory_needs",
-        "q_table",
-        "action_values",
-        "overestimation",
-    }
+    names -= ACTOR_VIEWS | GAME_VIEWS | DOOM_VIEWS | {"scrub_plans"}
+    names -= {"ablations", "memory_needs", "q_table", "action_values", "overestimation"}
     for name in [*names, "narrowing"][: len(names) + (run.config.env != "python:Choose")]:
         shown = getattr(views, name)(run)
         bundle = getattr(shown, "_repr_mimebundle_", dict)()
