@@ -27,6 +27,7 @@
     horizon: 5
     starts: 96
     discount: 0.99
+    entropy: 5e-4
 
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set:
@@ -41,6 +42,7 @@
     horizon: 8
     starts: 64
     discount: 0.97
+    entropy: 0.01
 
 # The size S, as the paper has it for DeepMind Control.
 - when: {preset: paper}
