@@ -209,7 +209,7 @@ def test_disagreement_falls_on_data_the_ensemble_has_seen():
 def test_a_full_update_at_the_paper_preset_from_pixels(name):
     kind = getattr(rlnb, name)
     settings = kind.Settings.resolve(
-        preset="paper", obs="pixels", steps=1000, seed_steps=1000, updates=1
+        preset="paper", obs="pixels", steps=1000, seed_steps=1000, collect_steps=1000, updates=1
     )
     method = kind(settings)
     before = copy.deepcopy(method.state_dict()["weights"])
