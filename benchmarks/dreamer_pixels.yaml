@@ -1,4 +1,6 @@
-# The cart-pole from its pictures alone. One seed, since a run takes over twenty minutes.
+# Three tasks from their pictures alone. One seed, since a run takes about twenty minutes.
 notebook: dreamer
-parameters: {env: "dmc:cartpole-swingup", obs: pixels}
-grid: {seed: [0]}
+parameters: {preset: general, obs: pixels}
+grid:
+  env: ["dmc:cartpole-swingup", "dmc:finger-spin", "dmc:walker-walk"]
+  seed: [0]

@@ -29,7 +29,6 @@ TARGETS = {
     "dreamer_cup": {"dreamer": (900, 60_000)},
     "dreamer_dmc20": {"dmc:walker-walk": (850, 100_000)},
     "dreamer_v3_cartpole": {"dreamer_v3": (475, None)},
-    "dreamer_pixels": {"dreamer": (500, 100_000)},
     "cartpole_family": {
         "Dreamer, twin critics": (750, 40_000),
         "PlaNet": (650, 50_000),

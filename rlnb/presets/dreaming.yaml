@@ -31,6 +31,29 @@
     entropy_rate: 0.005
     ensemble_bonus: 0.05
 
+# Chosen on walker-walk and finger-spin. The model sees the 64×64 pictures at half that side.
+- when: {preset: general, env: "dmc:*", obs: pixels}
+  set:
+    action_repeat: 4
+    seed_steps: 2000
+    updates: 36
+    noise: 0
+    noise_correlation: 0.7
+    sequence: 12
+    recent_share: 0.25
+    rewarded_share: 0.15
+    state_size: 24
+    units: 128
+    layer_norm: true
+    image_side: 32
+    image_weight: 8e-3
+    kl_weight: 0.1
+    model_lr: 1e-3
+    horizon: 8
+    discount: 0.98
+    critics: 2
+    entropy_rate: 0.005
+
 # Two moving parts need far less: this learns them in a tenth of the time.
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set:
