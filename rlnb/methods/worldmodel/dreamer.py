@@ -1,6 +1,5 @@
 """Dreamer (Hafner et al., 2020): an actor and a critic that learn inside the world model."""
 
-import math
 from collections.abc import Callable
 
 import torch
@@ -100,12 +99,6 @@ class Dreamer(WorldModelMethod):
     def fit_novelty(self, z: Tensor, batch: Batch) -> Metrics:
         return {"loss/novelty": self.bonus_ensemble.fit(z, batch)} if self.bonus_ensemble else {}
 
-    def dream_starts(self, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Random states [N, Z] of the batch, and whether an episode goes on from each [N]."""
-        count = math.ceil(self.settings.starts / len(self.settings.devices))  # this device's share
-        chosen = torch.randperm(z.shape[0] * z.shape[1], device=z.device)[:count]
-        return z.flatten(0, 1)[chosen], ~batch["terminal"].flatten()[chosen]
-
     # Acting
 
     def choose(self, z: Tensor) -> Tensor:
@@ -128,12 +121,6 @@ class Dreamer(WorldModelMethod):
 
     def make_agent(self) -> Agent:
         return Agent(self)
-
-    @property
-    def uses_reinforce(self) -> bool:
-        if self.settings.actor_gradient == "auto":
-            return self.spec.discrete
-        return self.settings.actor_gradient == "reinforce"
 
     practise = update_actor_critic  # its name in release 1
 

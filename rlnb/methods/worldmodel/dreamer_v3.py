@@ -4,20 +4,16 @@ Equations have their numbers in the first version of the paper, arXiv 2301.04104
 """
 
 import copy
-import math
 from typing import Any, Literal
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from rlnb.envs.observations import LEGAL, VECTOR
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.categorical import CategoricalModel
-from rlnb.methods.worldmodel.loop import LatentMethod, Metrics
+from rlnb.methods.worldmodel.loop import Metrics
 from rlnb.methods.worldmodel.model import Batch, network
-from rlnb.methods.worldmodel.predictions import latest_prediction
+from rlnb.methods.worldmodel.recurrent import RecurrentMethod
 from rlnb.methods.worldmodel.settings import RecurrentSettings
 from rlnb.nn.layers import start_small
 from rlnb.rl.distributions import (
@@ -36,32 +32,20 @@ from rlnb.runs.errors import BadInput
 from rlnb.runs.settings import setting
 
 
-class DreamerV3(LatentMethod):
+class DreamerV3(RecurrentMethod):
     notebook = "dreamer_v3"
     model: CategoricalModel
-
-    def learn(self, batch: Batch) -> Metrics:
-        """One update: a step on the model, and then one dream for the actor and the critic."""
-        seen = self.model.prepare(batch, noisy=True)
-        z, posterior = self.model.observe(seen, batch["action"], batch["first"])
-        losses = self.model_losses(batch, seen, z, posterior)
-        self.model_optimiser.step(torch.stack(list(losses.values())).sum())
-        metrics = {f"loss/{name}": loss for name, loss in losses.items()}
-        metrics |= self.improve(z.detach(), batch)
-        return {name: value.detach() for name, value in metrics.items()}
 
     def improve(self, z: Tensor, batch: Batch) -> Metrics:
         """Dream from states [T, B, Z] of the batch, and take a step on the actor and the critic."""
         s, model = self.settings, self.model
-        starts = math.ceil(s.starts / len(s.devices))  # this device's share
-        chosen = torch.randperm(z.shape[0] * z.shape[1], device=z.device)[:starts]
-        dream, policy, sample = self.imagine(z.flatten(0, 1)[chosen])
+        start, alive = self.dream_starts(z, batch)
+        dream, policy, sample = self.imagine(start)
 
         logits = self.critic(dream)
         reward, value = model.reward(dream[1:]), model.scalar.mean(logits)
         discount = s.discount * model.continuation(dream[1:])
         returns = lambda_return(reward, value[1:], discount, s.lam)  # equation 7
-        alive = ~batch["terminal"].flatten()[chosen]
         weight = torch.cat([alive[None], discount[:-1].detach()]).cumprod(0)
 
         scale = self.return_range.update(returns) if s.scale_returns else 1
@@ -88,20 +72,12 @@ class DreamerV3(LatentMethod):
     def model_losses(self, batch: Batch, seen: Batch, z: Tensor, posterior: Any) -> Metrics:
         """The weighted terms of equation 4. The model descends on their sum."""
         s, model = self.settings, self.model
-        losses = {}
-        for key, sense in model.senses.items():  # the numbers, each image, and the mask
-            weight = 1 if key in (VECTOR, LEGAL) else s.image_weight
-            squared = F.mse_loss(sense.decode(z), seen[key], reduction="sum")
-            losses[key] = weight * squared / batch["first"].numel()
+        losses = self.observation_losses(seen, z)
         reward = batch["reward"] / model.reward_scale
         losses["reward"] = s.reward_weight * model.scalar.loss(model.reward_head(z), reward).mean()
         prior = model.rssm.prior(model.rssm.belief(z))
         losses["kl"] = s.kl_weight * self.kl_loss(posterior, prior)
-        if model.continuation_head is not None:
-            logit, goes_on = model.continuation_head(z).squeeze(-1), ~batch["terminal"]
-            error = F.binary_cross_entropy_with_logits(logit, goes_on.float())
-            losses["continuation"] = s.continuation_weight * error
-        return losses
+        return losses | self.continuation_losses(batch, z)
 
     def kl_loss(self, posterior: Any, prior: Any) -> Tensor:
         """Equation 5: the prior learns the posterior, and the posterior gives way a little."""
@@ -149,11 +125,6 @@ class DreamerV3(LatentMethod):
     def distribution(self, outputs: Tensor) -> ClippedNormal | OneHot:
         return OneHot(outputs, self.spec.classes) if self.spec.discrete else ClippedNormal(outputs)
 
-    @property
-    def uses_reinforce(self) -> bool:
-        chosen = self.settings.actor_gradient
-        return self.spec.discrete if chosen == "auto" else chosen == "reinforce"
-
     # Networks and settings
 
     def __init__(self, settings: "DreamerV3.Settings", spec: Spec | None = None):
@@ -169,9 +140,6 @@ class DreamerV3(LatentMethod):
 
     def make_model(self) -> CategoricalModel:
         return CategoricalModel(self.spec, self.settings)
-
-    def prediction_to_keep(self) -> dict[str, np.ndarray]:
-        return latest_prediction(self.model, self.replay)
 
     class Settings(RecurrentSettings):
         presets = "dreamer_v3"

@@ -89,6 +89,11 @@ class LatentModel(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def reward_scale(self) -> Tensor | float:
+        """Rewards are predicted divided by this."""
+        return 1
+
     def update_scales(self, rows: Batch) -> None:
         raise NotImplementedError
 

@@ -129,9 +129,14 @@ class TDMPC2(LatentMethod):
         return self.intention(z).mean if self.settings.plans else self.prior(z).mode()
 
     def explore(self, z: Tensor) -> Tensor:
-        mean, std = self.intention(z) if self.settings.plans else self.prior(z).inner
-        noise = self.lasting_noise.next() if self.lasting_noise else torch.randn_like(mean)
-        return mean + std * noise if self.settings.plans else (mean + std * noise).tanh()
+        if self.settings.plans:
+            mean, std = self.intention(z)
+            return mean + std * self.standard_noise(mean)
+        mean, std = self.prior(z).inner
+        return (mean + std * self.standard_noise(mean)).tanh()
+
+    def standard_noise(self, like: Tensor) -> Tensor:
+        return self.lasting_noise.next() if self.lasting_noise else torch.randn_like(like)
 
     def intention(self, z: Tensor) -> Gaussian:
         """The first action [envs, A] of the chosen plan, and how much the elites differ on it."""
@@ -141,6 +146,7 @@ class TDMPC2(LatentMethod):
         return Gaussian(plan[0], std[0])
 
     def decide(self, z: Tensor, last_plan: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """What acting needs of a search, as plain tensors, so that it can be compiled."""
         rounds, plan, std = self.search(z, last_plan)
         return rounds[-1].mean, plan, std
 

@@ -2,34 +2,20 @@
 
 from typing import ClassVar
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from rlnb.envs.observations import LEGAL, VECTOR
-from rlnb.methods.worldmodel.loop import LatentMethod, Metrics
+from rlnb.methods.worldmodel.loop import Metrics
 from rlnb.methods.worldmodel.model import Batch, WorldModel
-from rlnb.methods.worldmodel.predictions import latest_prediction
+from rlnb.methods.worldmodel.recurrent import RecurrentMethod, squared_error
 from rlnb.methods.worldmodel.settings import WorldModelSettings
 from rlnb.rl.distributions import Gaussian, kl, scale_gradient
 
 
-class WorldModelMethod(LatentMethod):
+class WorldModelMethod(RecurrentMethod):
     """A subclass says how to `choose` an action in a latent state, and how to `improve` at it."""
 
     Settings: ClassVar[type[WorldModelSettings]] = WorldModelSettings
-    model: WorldModel
-
-    def learn(self, batch: Batch) -> Metrics:
-        """One update: a step on the model, and then on the behaviour."""
-        seen = self.model.prepare(batch, noisy=True)
-        z, posterior = self.model.observe(seen, batch["action"], batch["first"])
-        losses = self.model_losses(batch, seen, z, posterior)
-        self.model_optimiser.step(torch.stack(list(losses.values())).sum())
-        metrics = {f"loss/{name}": loss for name, loss in losses.items()}
-        metrics |= self.improve(z.detach(), batch)
-        return {name: value.detach() for name, value in metrics.items()}
 
     def model_losses(self, batch: Batch, seen: Batch, z: Tensor, posterior: Gaussian) -> Metrics:
         """The weighted terms of the variational bound: Dreamer's equation 10, PlaNet's 3.
@@ -37,18 +23,12 @@ class WorldModelMethod(LatentMethod):
         The model descends on their sum, and each is logged under its name.
         """
         s, model = self.settings, self.model
-        losses = {}
-        for key, sense in model.senses.items():  # the numbers, each image, and the mask
-            weight = 1 if key in (VECTOR, LEGAL) else s.image_weight
-            losses[key] = weight * self.observation_loss(sense.decode(z), seen[key])
+        losses = self.observation_losses(seen, z)
         reward = batch["reward"] / model.reward_scale
         losses["reward"] = s.reward_weight * self.reward_loss(self.predict_reward(z), reward)
         prior = model.rssm.prior(model.rssm.belief(z))
         losses["kl"] = s.kl_weight * self.kl_loss(posterior, prior)
-        if model.continuation_head is not None:
-            logit, goes_on = model.continuation_head(z).squeeze(-1), ~batch["terminal"]
-            error = F.binary_cross_entropy_with_logits(logit, goes_on.float())
-            losses["continuation"] = s.continuation_weight * error
+        losses |= self.continuation_losses(batch, z)
         if s.global_kl:
             standard = Gaussian(torch.zeros_like(posterior.mean), torch.ones_like(posterior.std))
             losses["global_kl"] = s.global_kl * kl(posterior, standard).mean()
@@ -82,8 +62,7 @@ class WorldModelMethod(LatentMethod):
 
     def data_loss(self, predicted: Tensor, real: Tensor) -> Tensor:
         """The squared error, summed over features and averaged over time and batch."""
-        rows = real.shape[0] * real.shape[1]
-        squared = F.mse_loss(predicted, real, reduction="sum") / rows
+        squared = squared_error(predicted, real)
         # A unit Gaussian's negative log-likelihood is half of that, plus a constant.
         return squared if self.settings.likelihood == "squared_error" else squared / 2
 
@@ -91,12 +70,5 @@ class WorldModelMethod(LatentMethod):
         """The reward head as the model's losses see it."""
         return self.model.reward(z)
 
-    def improve(self, z: Tensor, batch: Batch) -> Metrics:
-        """Learn to act, from a batch and its detached states."""
-        return {}
-
     def make_model(self) -> WorldModel:
         return WorldModel(self.spec, self.settings)
-
-    def prediction_to_keep(self) -> dict[str, np.ndarray]:
-        return latest_prediction(self.model, self.replay)

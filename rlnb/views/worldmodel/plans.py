@@ -23,7 +23,7 @@ def _draw_plans(ax: Any, found: Round, action: int = 0) -> None:
 
 
 def _scores(found: Round, method: Any) -> np.ndarray:
-    return (found.scores[0] * getattr(method.model, "reward_scale", 1)).numpy()
+    return (found.scores[0] * method.model.reward_scale).numpy()
 
 
 def narrowing(run: Run, decision: int = 5) -> Plot:
