@@ -22,6 +22,7 @@ from rlnb.runs.files import write_atomically
 from rlnb.runs.folder import RunFolder
 from rlnb.runs.outcome import outcome_text
 from rlnb.runs.progress import Progress
+from rlnb.runs.scenario import copy_in
 from rlnb.runs.settings import NOT_IDENTITY
 from rlnb.runs.stop import Stop
 from rlnb.views.common.terminal import terminal_display
@@ -130,4 +131,5 @@ def resume(folder: RunFolder, changes: Mapping[str, Any]) -> Path:
             )
         path = find_notebook(summary["notebook"])
     stored = injected_parameters(read_notebook(path)) | folder.config() | {"minutes": None}
+    stored["env"] = copy_in(folder.path) or stored["env"]
     return launch(path, stored | dict(changes) | {"out": str(folder.path)}, modules=Path())

@@ -22,6 +22,7 @@ from rlnb.runs.errors import BadInput, nearest
 from rlnb.runs.files import parse_yaml
 from rlnb.runs.ownership import is_users
 from rlnb.runs.presets import by_words, own_rules
+from rlnb.runs.scenario import original_name
 from rlnb.runs.synonyms import unknown_setting
 
 # These say how far, where and on what a run goes, not which run it is.
@@ -48,7 +49,7 @@ class Need(NamedTuple):
 def env_name(env: object) -> str:
     """The name under which an environment is stored; a class or function keeps its own."""
     if isinstance(env, str):
-        return env
+        return original_name(env)
     if is_team(env):  # PettingZoo calls all its classes raw_env
         kind = type(getattr(env, "unwrapped", env))
         name = kind.__module__.rpartition(".")[2] if kind.__name__ == "raw_env" else kind.__name__

@@ -32,7 +32,7 @@ from rlnb.training.members import Members, TrainMember
 from rlnb.training.portable import TO_PLAY, portable_policy
 from rlnb.training.probe import Code
 from rlnb.training.provenance import provenance
-from rlnb.training.sources import source_text
+from rlnb.training.sources import keep_sources
 from rlnb.training.trackers import Tracker
 
 Watcher = Callable[[Progress, list[Row]], None]
@@ -122,8 +122,7 @@ class Driver:
             self.write_summary("running")
             write_yaml(self.folder.config_file, config)
             self.folder.write_metrics(self.rows)
-            if not self.folder.source_file.exists() and (text := source_text(self.code)):
-                write_atomically(self.folder.source_file, text)
+            keep_sources(self.code, self.folder)
             if not self.checkpoints.exists() or len(self.rows) < self.record["rows"]:
                 self.save()
             self.tracker = Tracker(self.folder.path, config)

@@ -24,6 +24,7 @@ from rlnb.runs.metrics import COLUMNS
 from rlnb.runs.outcome import outcome_html, outcome_text
 from rlnb.runs.ownership import is_users
 from rlnb.runs.randomness import Randomness
+from rlnb.runs.scenario import copy_in
 from rlnb.runs.settings import Settings
 from rlnb.training import release_1
 from rlnb.training.portable import TO_PLAY, stand_in
@@ -64,7 +65,8 @@ class _Task(Settings):
 
 class Run:
     def __init__(self, folder: RunFolder, method: type[Method] | None = None, env: Any = None):
-        self._folder, self._method, self._env = folder, method, env
+        self._folder, self._method, self._given_env = folder, method, env
+        self._env = env or copy_in(folder.path)
         self.path = folder.path
         self.summary = folder.summary()
         self.config = Config(folder.config())
@@ -79,7 +81,7 @@ class Run:
         paths = [path.parent for path in self.path.glob(f"{MEMBERS}/*/summary.json")]
         kind = getattr(self._method, "Member", None)
         return {
-            path.name: Run(RunFolder(path), kind, self._env)
+            path.name: Run(RunFolder(path), kind, self._given_env)
             for path in sorted(paths, key=lambda path: (len(path.name), path.name))
         }
 

@@ -1,4 +1,7 @@
-"""The user's code as text, for a person to read beside the run. rlnb never executes it."""
+"""What a run keeps of the user's own work: their scenario, and their code as text.
+
+The code is for a person to read. rlnb never executes it.
+"""
 
 import ast
 import linecache
@@ -8,7 +11,18 @@ from pathlib import Path
 from types import CodeType
 
 from rlnb.runs import bytecode
+from rlnb.runs.files import write_atomically
+from rlnb.runs.folder import RunFolder
 from rlnb.training.probe import Code
+
+
+def keep_sources(code: Code, folder: RunFolder) -> None:
+    if not folder.source_file.exists() and (text := source_text(code)):
+        write_atomically(folder.source_file, text)
+    if isinstance(env := code.settings.env, str) and env.startswith("doom:"):
+        from rlnb.envs.doom import engine
+
+        engine.keep_copy(env, folder.path)
 
 
 def source_text(code: Code) -> str:

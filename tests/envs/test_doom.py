@@ -13,9 +13,12 @@ from gymnasium.utils.env_checker import check_env
 from helpers import alive, tiny, train, wait_for
 
 import rlnb
+from rlnb.catalogue import find_notebook
 from rlnb.envs.doom import engine
 from rlnb.envs.doom.game import _WATCHED, Doom, Events
 from rlnb.methods.onpolicy.a2c.blind import best_blind, habits
+from rlnb.notebook.launch import launch, resume
+from rlnb.runs.folder import RunFolder
 from rlnb.training.identity import Request
 
 
@@ -134,6 +137,30 @@ def test_ones_own_scenario_plays_however_it_was_saved_and_an_edit_is_a_new_run()
     with rlnb.make_env(name) as env:
         assert play(env, 0, [0])[1] == [-8] and folder() == clean
     assert own_scenario("death_penalty = 3") and folder() != clean
+
+
+def test_a_run_plays_its_own_copy_of_a_scenario_that_is_edited_or_gone():
+    name = own_scenario()
+    run = train(rlnb.A2C, env=name, out="run")
+    own_scenario("living_reward = 5")
+    assert rlnb.load("run").evaluate() == run.summary["eval"]
+    shutil.rmtree("my maps")
+    Path("run").rename("moved")
+    assert rlnb.load("moved").evaluate() == run.summary["eval"]
+    assert rlnb.load("moved").config.env == name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("notebook", ["doom_a2c", "doom_qd"])
+def test_a_run_resumes_without_the_scenario_that_it_was_started_on(notebook):
+    name = own_scenario()
+    given = {"env": name, "preset": "smoke", "out": "run"}
+    launch(find_notebook(notebook), given, brief=True)
+    shutil.rmtree("my maps")
+    Path("run").rename("moved")
+    resume(RunFolder("moved"), {"steps": 240})
+    run = rlnb.load("moved")
+    assert (run.summary["env_steps"], run.config.env) == (240, name)
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,11 @@ import vizdoom
 
 from rlnb.runs.children import deaf_to_stops
 from rlnb.runs.errors import BadInput, describe, nearest
-from rlnb.runs.files import read_text
+from rlnb.runs.files import read_text, write_atomically
+from rlnb.runs.scenario import CONFIG, NAME, PREFIX, is_copy, original_name
 
-PREFIX = "doom:"
 SCENARIOS = Path(vizdoom.scenarios_path)
+_WADS = ("scenario", "game")
 _BOUGHT = ("doom", "doom2", "oblige")  # their maps do not come with the wheel
 
 
@@ -47,8 +48,10 @@ def configured(name: str) -> Any:
             understood = game.set_config(text)
         except Exception as error:
             understood, said = False, [describe(error)]
-        for kind in ("scenario", "game"):  # they are relative to the file, and the engine will move
+        for kind in _WADS:  # they are relative to the file, and the engine will move
             wad = getattr(game, f"get_doom_{kind}_path")().replace("\\", os.sep)
+            if is_copy(path):
+                wad = str(next(Path().glob(f"{kind}/*"), wad))
             if wad and (kind == "scenario" or os.path.exists(wad)):
                 getattr(game, f"set_doom_{kind}_path")(os.path.abspath(wad))
     if not understood:
@@ -94,6 +97,22 @@ def fingerprint(name: str) -> str | None:
     wad, words = configured(name).get_doom_scenario_path(), read_text(config_file(name)).split()
     content = " ".join(words).encode() + (Path(wad).read_bytes() if wad else b"")
     return hashlib.sha256(content).hexdigest()[:12]
+
+
+def keep_copy(name: str, run: Path) -> None:
+    """Copy a user's own scenario into a run's folder, with each WAD that is not ViZDoom's."""
+    config = run / CONFIG
+    if name in names() or is_copy(config):
+        return
+    game = configured(name)
+    for kind in _WADS:
+        wad = Path(getattr(game, f"get_doom_{kind}_path")())
+        if wad.is_file() and wad.parent != SCENARIOS.parent:
+            (config.parent / kind).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(wad, config.parent / kind / wad.name)  # the engine knows a game by name
+    config.parent.mkdir(exist_ok=True)
+    shutil.copyfile(config_file(name), config)
+    write_atomically(config.with_name(NAME), original_name(name))  # last: now it counts
 
 
 @contextmanager
