@@ -28,6 +28,7 @@ TARGETS = {
     "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
     "dreamer_cup": {"dreamer": (900, 60_000)},
     "dreamer_dmc20": {"dmc:walker-walk": (850, 100_000)},
+    "dreamer_pixels_cartpole": {"dreamer": (500, 100_000)},
     "dreamer_v3_cartpole": {"dreamer_v3": (475, None)},
     "cartpole_family": {
         "Dreamer, twin critics": (750, 40_000),

@@ -82,6 +82,28 @@
     entropy_rate: 0
     ensemble_bonus: 0
 
+# The same from pictures, with the time saved spent on updates.
+- when: {preset: laptop, env: "dmc:cartpole-*", obs: pixels}
+  set:
+    action_repeat: 8
+    seed_steps: 3000
+    updates: 40
+    noise: 0.2
+    noise_correlation: 0
+    sequence: 16
+    recent_share: 0
+    rewarded_share: 0
+    state_size: 16
+    units: 64
+    layer_norm: false
+    image_side: 16
+    kl_weight: 0.3
+    model_lr: 2e-3
+    horizon: 12
+    discount: 0.97
+    critics: 1
+    entropy_rate: 0
+
 - when: {preset: paper}
   set:
     horizon: 15
