@@ -173,6 +173,22 @@ def test_the_settings_of_niches_and_offers_reach_the_archive():
     assert thirds == pytest.approx(np.round(thirds)) and learner.env.worth()[:2].tolist() == [0, 0]
 
 
+def test_a_record_that_would_win_gives_way_to_one_from_new_episodes():
+    learner = agent(0, offer_every=1, offer_episodes=1, rescore_episodes=40, sampled=True)
+    metrics = learner.iterate()
+    (kept,) = learner.archive().elites()
+    assert metrics["offer/first_fitness"] == learner.candidate().fitness
+    assert kept.fitness == learner.rescore().fitness != metrics["offer/first_fitness"]
+
+
+def test_a_record_that_would_lose_is_not_scored_again():
+    learner = agent(0, offer_every=1, rescore_episodes=40, niche_events=["bell"], niches=1)
+    learner.candidate = lambda: Candidate(learner.name, 1, 0, 4, [1])
+    learner.archive().offer(Candidate("x", 0, 9, 4, [1]), b"weights")
+    metrics = learner.iterate()
+    assert not metrics["offer/accepted"] and "offer/first_fitness" not in metrics
+
+
 def test_a_lone_agents_run_grows_and_moves_and_its_elites_play_as_recorded():
     options = LAMP | {"agents": 1, "reward": "game", "sampled": True, "offer_episodes": 60}
     options |= {

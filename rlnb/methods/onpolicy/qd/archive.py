@@ -82,9 +82,7 @@ class Archive:
             earlier = select(offers.c.status).where(self._own, offers.c.checksum == checksum)
             if status := connection.scalar(earlier):
                 return status != REFUSED
-            living = self._living(connection)
-            near = rivals(candidate, living, self.terms["per"], self.terms["niches"])
-            wins = all(candidate.fitness > elite.fitness for elite in near)
+            wins, near = self._contest(candidate, self._living(connection))
             row = offers.insert().values(record | {"status": ELITE if wins else REFUSED})
             new = connection.scalar(row.returning(offers.c.id))
             if wins:
@@ -96,6 +94,14 @@ class Archive:
             return wins
 
         return self.database.transaction(judge, alone=True)
+
+    def would_accept(self, candidate: Candidate) -> bool:
+        return self._contest(candidate, self.elites())[0]
+
+    def _contest(self, candidate: Candidate, living: Sequence[Any]) -> tuple[bool, list[Any]]:
+        """Whether the candidate is fitter than all its rivals, and who those are."""
+        near = rivals(candidate, living, self.terms["per"], self.terms["niches"])
+        return all(candidate.fitness > elite.fitness for elite in near), near
 
     def _living(self, connection: Connection) -> Sequence[Any]:
         columns = offers.c["id", "agent", "step", "fitness", "length", "counts"]

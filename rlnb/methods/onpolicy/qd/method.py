@@ -83,6 +83,8 @@ class QD(A2C):
         metrics = super().iterate()
         if self.env_steps >= min(self.offered_at + s.offer_every, s.steps):
             self.offered_at, candidate = self.env_steps, self.candidate()
+            if s.rescore_episodes and self.archive().would_accept(candidate):
+                metrics["offer/first_fitness"], candidate = candidate.fitness, self.rescore()
             own = {name: x.cpu().contiguous() for name, x in self.networks.state_dict().items()}
             accepted = self.archive().offer(candidate, safetensors.torch.save(own))
             metrics |= {"offer/fitness": candidate.fitness, "offer/accepted": accepted}
@@ -106,9 +108,16 @@ class QD(A2C):
 
     def candidate(self) -> Candidate:
         """The record of these very weights, not of the older ones behind recent episodes."""
+        return self.record(self.settings.offer_episodes, 0)
+
+    def rescore(self) -> Candidate:
+        """A first record that wins is often a lucky one. This has none of its episodes."""
+        return self.record(self.settings.rescore_episodes, _OFFER_SEEDS // 2)
+
+    def record(self, episodes: int, first_seed: int) -> Candidate:
         s = self.settings
-        seed = _OFFER_SEEDS * (1 + self.env_steps) + s.seed
-        played = play(self.policy, s.replace(workers=0), s.offer_episodes, seed)
+        seed = _OFFER_SEEDS * (1 + self.env_steps) + first_seed + s.seed
+        played = play(self.policy, s.replace(workers=0), episodes, seed)
         means = mean_measures(played)
         counts = [means[f"events/{name}"] for name in self.archive().terms["events"]]
         fitness, length = np.mean([(e.score, e.length) for e in played], 0).tolist()
@@ -185,6 +194,9 @@ class QD(A2C):
         niches: int = setting(5, "A niche is each event's largest count over this, wide", ge=1)
         offer_every: int = setting(16_000, "An agent's steps between its offers", ge=1)
         offer_episodes: int = setting(25, "Episodes behind an offer's record", ge=1, le=100_000)
+        rescore_episodes: int = setting(
+            0, "New episodes that replace a record that would win; 0 keeps it", ge=0, le=100_000
+        )
 
         @field_validator("archive")
         @classmethod
@@ -199,6 +211,7 @@ class QD(A2C):
 
         def for_probe(self) -> dict[str, Any]:
             offers = {"offer_every": 1, "offer_episodes": 1, "time_limit": 8}
+            offers["rescore_episodes"] = min(self.rescore_episodes, 1)
             return super().for_probe() | {"agent": 0, "archive": ""} | offers
 
 
