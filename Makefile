@@ -3,6 +3,10 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c '' 2>/dev/nu
 BIN := .venv/bin
 READY := .venv/installed
 JOBS ?= 2
+# On Linux, PyPI's torch brings gigabytes of CUDA. Empty, or out of reach, it is PyPI's after all.
+ifeq ($(shell uname)$(shell command -v nvidia-smi),Linux)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+endif
 
 PEERS := .venv/peers/installed
 
@@ -54,5 +58,9 @@ reference: $(READY)
 
 $(READY): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+ifneq ($(TORCH_INDEX),)
+	$(BIN)/pip install -q --no-deps --retries 1 --index-url $(TORCH_INDEX) $$(grep '^torch==' $<) \
+		|| echo "torch's CPU build is out of reach, so the usual one is installed."
+endif
 	$(BIN)/pip install -q -r requirements.txt -e .
 	touch $@

@@ -192,9 +192,15 @@ def _is_extras(spec: Any) -> bool:
     return str(spec.entry_point).startswith(("ale_py", "minigrid."))
 
 
-def _unknown(env: str) -> BadInput:
+def doom_names() -> list[str]:
+    if not importlib.util.find_spec("vizdoom"):
+        return []
     from rlnb.envs.doom import engine
 
-    known = [*gym.registry, *SIMULATORS, *engine.names()]
+    return engine.names()
+
+
+def _unknown(env: str) -> BadInput:
+    known = [*gym.registry, *SIMULATORS, *doom_names()]
     known += dmc.names() if importlib.util.find_spec("dm_control") else []
     return BadInput(f"Unknown environment {env!r}. {nearest(env, known)}")

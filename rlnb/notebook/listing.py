@@ -14,8 +14,7 @@ def all_settings() -> list[str]:
 
 def overview() -> str:
     from rlnb.envs.adapters import dmc
-    from rlnb.envs.doom import engine
-    from rlnb.envs.names import SIMULATORS
+    from rlnb.envs.names import SIMULATORS, doom_names
     from rlnb.runs.suites import suites
 
     lines = ["Notebooks (`rlnb list NAME` gives one's settings)"]
@@ -41,7 +40,7 @@ def overview() -> str:
         "  LunarLander-v3                  Box2D, with the extra box2d",
         "  smac:3m                         a map of SMAC, if you have StarCraft II",
         *(f"  {', '.join(names)}" for _, names in groupby(SIMULATORS, lambda n: n.split(":")[0])),
-        f"  {', '.join(engine.names())}, doom:path/to/my.cfg",
+        f"  {', '.join(doom_names() or ['with ViZDoom installed'])}, doom:path/to/my.cfg",
     ]
     tasks: dict[str, list[str]] = {}
     with suppress(BadInput):
