@@ -228,5 +228,5 @@ if __name__ == "__main__":
             ship_ablation(name, read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go
             page = (folder / "report.html").read_text(encoding="utf-8")
-            page = re.sub(r'<a href="\./runs/[^"]*">report</a>', "", page)
+            page = re.sub(r'<a href="\./runs/[^>]*>report</a>', "", page)
             (DOCS / "example" / "report.html").write_text(page, encoding="utf-8")

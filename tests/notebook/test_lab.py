@@ -280,3 +280,36 @@ def test_a_comparisons_link_opens_the_runs_report(lab):
     lab.menu("Run", "Run All Cells")
     lab.page.locator(".jp-OutputArea a[href*='/files/']").click()  # once JupyterLab has read it
     shows(lab.page.frame_locator(".jp-HTMLViewer iframe").locator("p"), "The run's own page")
+
+
+def test_in_jupyterlabs_viewer_a_report_names_each_runs_folder_in_place_of_a_dead_link(lab):
+    store(1, 0)
+    RunFolder("runs/0 #").report_file.write_text("<p>The run's own page</p>")
+    command("run", "compare", "-p", "runs", "runs")
+    lab.page.goto(lab.address.replace("/lab", "/lab/tree/runs/report.html"))
+    link = lab.page.frame_locator(".jp-HTMLViewer iframe").locator("a[data-folder]")
+    expect(link).to_have_css("pointer-events", "none", timeout=PATIENCE)
+    expect(link).to_have_attribute("data-folder", "0 #")
+    lab.page.goto(Path("runs/report.html").absolute().as_uri())
+    lab.page.get_by_role("link", name="report", exact=True).click()
+    shows(lab.page.locator("p"), "The run's own page")
+
+
+def test_a_widgets_still_takes_its_place_once_the_kernel_has_gone(lab):
+    code = "from rlnb import views\nviews.q_table([[[0] * 4], [[1] * 4]], [[1] * 4], [['S']])"
+    metadata = nbformat.read(notebooks()["ppo"], 4).metadata
+    lab.open(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=metadata))
+    lab.menu("Run", "Run All Cells")
+    still = lab.page.get_by_alt_text("A still of the widget")
+    expect(lab.page.locator("img.widget-image")).to_be_visible(timeout=PATIENCE)
+    still.wait_for(state="attached")
+    expect(still).to_be_hidden()
+    lab.menu("File", "Save Notebook")
+    wait_for(lambda: "A still" in Path("mine.ipynb").read_text())
+    lab.menu("Kernel", "Shut Down Kernel")
+    lab.page.get_by_text("No Kernel").first.wait_for()
+    lab.page.reload()
+    error = lab.page.get_by_text("model not found")
+    error.wait_for(state="attached")
+    expect(error).to_be_hidden()
+    expect(still).to_be_visible()

@@ -290,7 +290,7 @@ class Comparison:
             name = r.path.relative_to(self.folder).as_posix()
             way = Path(os.path.relpath(r.path, self.shown_in)).as_posix()
             link = (
-                f'<a href="./{quote(way)}/report.html">report</a>'
+                f'<a href="./{quote(way)}/report.html" data-folder="{escape(way)}">report</a>'
                 if (r.path / "report.html").exists()
                 else ""
             )

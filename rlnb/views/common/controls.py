@@ -5,23 +5,38 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import ipywidgets
+from IPython.display import display
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+_ABOUT = "A still of the widget"
+# The still hides while the widget is on the page. Without a kernel, JupyterLab has only an error
+# to show for the widget, and then that hides.
+_STILL = """<style>
+body:has(.live-{id}) .still-{id},
+.jp-OutputArea-child:has(+ * .still-{id}):not(:has(.live-{id})) {{ display: none }}
+</style><img class="still-{id}" alt="{about}" src="data:image/png;base64,{data}">"""
 
 
 class Picture(ipywidgets.VBox):
     """Controls above a picture."""
 
-    _ipython_display_ = None  # by which ipywidgets 7 would show itself, without the still
-
     def __init__(self, *controls: ipywidgets.Widget):
         self.image = ipywidgets.Image(format="png", layout={"max_width": "840px"})
         super().__init__([*controls, self.image])
+        self.add_class(f"live-{self.model_id}")
+
+    def _ipython_display_(self, **_: Any) -> None:
+        bundle = self._repr_mimebundle_()
+        still = _STILL.format(id=self.model_id, about=_ABOUT, data=bundle["image/png"])
+        display({WIDGET: bundle[WIDGET], "text/plain": ""}, raw=True)
+        display({"text/html": still, "text/plain": _ABOUT}, raw=True)
 
     def _repr_mimebundle_(self, **_: Any) -> Any:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         return {
-            "application/vnd.jupyter.widget-view+json": view,
+            WIDGET: view,
             "image/png": base64.b64encode(self.image.value).decode(),
-            "text/plain": "A still of the widget",
+            "text/plain": _ABOUT,
         }
 
 
