@@ -22,34 +22,32 @@ class Row(NamedTuple):
     work: str
     words: str  # for peers/with_*.py
     peer: str
-    goal: float | None
     peer_words: str = ""
     cores: int = 1  # of our side
 
 
 ROWS = {
-    "state": Row("Dreamer updates, state", "dreamer state float32", "sheeprl", 2),
-    "pixels": Row(f"Dreamer updates, pixels, {BEST}", f"dreamer pixels {BEST}", "sheeprl", 1.5),
-    "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3", 3),
-    "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3", 2),
-    "cartpole-sbx": Row("PPO steps, CartPole", "ppo CartPole-v1", "sbx", None),
-    "mappo": Row("MAPPO steps, simple_spread", "mappo", "torchrl", 3),
-    "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl", 1.5),
-    "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl", 1.5),
-    "doom": Row("A2C steps, Doom's basic", "a2c", "sb3", 1.5),
+    "state": Row("Dreamer updates, state", "dreamer state float32", "sheeprl"),
+    "pixels": Row(f"Dreamer updates, pixels, {BEST}", f"dreamer pixels {BEST}", "sheeprl"),
+    "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3"),
+    "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3"),
+    "cartpole-sbx": Row("PPO steps, CartPole", "ppo CartPole-v1", "sbx"),
+    "mappo": Row("MAPPO steps, simple_spread", "mappo", "torchrl"),
+    "spread": Row("Simulator steps, simple_spread", "simulator mpe:simple_spread", "jaxmarl"),
+    "battle": Row("Simulator steps, 2s3z", "simulator battle:2s3z", "jaxmarl"),
+    "doom": Row("A2C steps, Doom's basic", "a2c", "sb3"),
     "arithmetic": Row(
-        f"GFLOP of a pixel update, {BEST}", f"arithmetic {BEST}", "rlnb", 0.5, f"matrices {BEST}"
+        f"GFLOP of a pixel update, {BEST}", f"arithmetic {BEST}", "rlnb", f"matrices {BEST}"
     ),
-    "doom-cores": Row("A2C steps, Doom's basic, two cores", "a2c", "rlnb", 1.6, cores=2),
-    "pixels-cores": Row("Dreamer steps, pixels, two cores", "from_pixels 1", "rlnb", 1.6, cores=2),
+    "doom-cores": Row("A2C steps, Doom's basic, two cores", "a2c", "rlnb", cores=2),
+    "pixels-cores": Row("Dreamer steps, pixels, two cores", "from_pixels 1", "rlnb", cores=2),
     "pixels-threads": Row(
-        "The same with `threads = 2`", "from_pixels 2", "rlnb", 1.6, "from_pixels 1", 2
+        "The same with `threads = 2`", "from_pixels 2", "rlnb", "from_pixels 1", 2
     ),
     "paper-threads": Row(
         "Dreamer updates, pixels, `paper` networks, `threads = 2`",
         f"dreamer pixels {BEST} 2",
         "rlnb",
-        1.6,
         f"dreamer pixels {BEST}",
         2,
     ),
@@ -73,7 +71,7 @@ def throughput(row: Row, turns: int) -> list[str]:
     ours, theirs = (rounded(median(figure for figure, _ in side)) for side in sides)
     ratios = [a / b for (a, _), (b, _) in pairs]
     peer = NAMES.get(row.peer, "one core" if row.cores > 1 else "a large product")
-    return [row.work, ours, f"{theirs} ({peer})", *cells(ratios, row.goal, *sides)]
+    return [row.work, ours, f"{theirs} ({peer})", *cells(ratios, *sides)]
 
 
 def publish(name: str, row: list[str]) -> None:
@@ -92,7 +90,7 @@ def sum_up_the_races() -> None:
         ratios = [float(row[1]) for row in found]
         ratio = geometric_mean(ratios) if all(ratios) else 0
         text = f"The geometric mean of the {len(ratios)} ratios to SB3 is **{ratio:.2f}×**."
-        rewrite(PAGE, "races", f"{text} The goal is 3×: {'met' if ratio >= 3 else 'MISSED'}.")
+        rewrite(PAGE, "races", text)
 
 
 if __name__ == "__main__":

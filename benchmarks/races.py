@@ -16,7 +16,6 @@ class Race(NamedTuple):
     task: str
     peer: str
     peer_method: str = "PPO"
-    goal: float | None = None
 
 
 RACES = {
@@ -54,7 +53,7 @@ def to_score(race: Race, turns: int) -> list[str]:
     )
     work = f"PPO to {FINISH[race.task].score} on {race.task}"
     peer = f"{theirs} ({race.peer_method} of {NAMES[race.peer]})"
-    return [work, ours, peer, *cells(ratios, race.goal, *sides)]
+    return [work, ours, peer, *cells(ratios, *sides)]
 
 
 def swing_up(turns: int) -> list[str]:
@@ -70,4 +69,4 @@ def swing_up(turns: int) -> list[str]:
         "; ".join(f"{seconds:.0f}" if math.isfinite(seconds) else "stopped" for seconds, _ in side)
         for side in (ours, sac, sheeprl)
     )
-    return ["Seconds to 700 on cartpole-swingup", *each, *cells(ratios, 2, ours, best)]
+    return ["Seconds to 700 on cartpole-swingup", *each, *cells(ratios, ours, best)]

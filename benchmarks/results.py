@@ -22,90 +22,25 @@ from rlnb.sweeps.grid import read_file
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
 EXAMPLE = "dreamer_horizon"
-# For each sweep, the median score to reach and within how many steps, by variant or by task.
-TARGETS = {
-    "dreamer_cartpole": dict.fromkeys(["Dreamer", "Twin critics"], (750, 40_000)),
-    "dreamer_gymnasium": {"Pendulum-v1": (-250, 30_000), "CartPole-v1": (400, 30_000)},
-    "dreamer_cup": {"dreamer": (900, 60_000)},
-    "dreamer_dmc20": {"dmc:walker-walk": (850, 100_000)},
-    "dreamer_pixels_cartpole": {"dreamer": (500, 100_000)},
-    "dreamer_v3_cartpole": {"dreamer_v3": (475, None)},
-    "cartpole_family": {
-        "Dreamer, twin critics": (750, 40_000),
-        "PlaNet": (650, 50_000),
-        "Pool, merge": (700, 50_000),
-        "Pool, plan": (700, 50_000),
-        "Pool, member": (700, 50_000),
-        "Plan2Explore, zero-shot": (450, 60_000),
-        "Plan2Explore, few-shot": (700, 75_000),
-    },
-    "reinforce_cartpole": {"estimator=gae": (475, None)},
-    "ppo_gymnasium": {
-        "CartPole-v1": (490, 100_000),
-        "Pendulum-v1": (-200, 200_000),
-        "HalfCheetah-v5": (1_500, 1_000_000),
-    },
-    "ppo_classic": {
-        "CartPole-v1": (490, 500_000),
-        "Acrobot-v1": (-85, 500_000),
-        "Pendulum-v1": (-200, 500_000),
-        "LunarLander-v3": (240, 500_000),
-        "MountainCarContinuous-v0": (85, 500_000),
-    },
-    "dqn_classic": {
-        "CartPole-v1": (475, None),
-        "Acrobot-v1": (-90, None),
-        "LunarLander-v3": (200, None),
-    },
-    "sac_pendulum": {"Pendulum-v1": (-170, None)},
-    "ppo_known": {"Taxi": (7, None), "DoorKey": (95, None), "Breakout": (10, None)},
-    "self_play": {"pz:pettingzoo.classic.connect_four_v3": (95, None)},
-    "ppo_memory": {"net=gru": (400, 1_000_000), "net=lstm": (400, 1_000_000)},
-    "ppo_sokoban": {"ppo": (85, None)},
-    "stag_hunt_iterated": {"method=rpg": (38, None)},
-    "stag_hunt_monster": {"RPG, listed weights": (90, None)},
-    "stag_hunt_escalation": {"RPG, listed weights": (40, None)},
-    "battle_3m": {"mappo": (90, None)},
-    "battle_2s3z": {"mappo": (80, None)},
-    "curriculum_two": dict.fromkeys(["method=goalgan", "method=vacl"], (85, None)),
-    "curriculum_four": {"method=vacl": (80, None)},  # the better of the two
-    "boxes_lock_one": {"mappo": (90, None)},
-    "boxes_lock_two": {"mappo": (60, None)},
-    "boxes_blueprint": {"mappo": (50, None)},
-    "doom_basic": dict.fromkeys(["A2C", "ACKTR", "ResNet"], (76, None)),
-    "doom_defend": {"doom_a2c": (14, None)},
-    "mappo_particles": {
-        "mpe:simple_spread": (-8.5, 10_000_000),
-        "mpe:simple_reference": (-10, 10_000_000),
-        "mpe:simple_speaker_listener": (-9, 10_000_000),
-    },
-}
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.1f}"
 
 
-def row(name: str, runs: list, by_task: bool) -> list[str]:
+def row(runs: list, by_task: bool) -> list[str]:
     """A task with a rate is scored by that, in per cent."""
     first = runs[0]
     rate = "cover_rate" if first.task == "mpe:sparse_spread" else None
     rate = rate or next((n for n in ("success_rate", "win_rate") if n in first.summary["eval"]), "")
     unit = "%" * bool(rate)
     scores = [100 * run.summary["eval"][rate] if rate else run.score for run in runs]
-    targets, steps, median = TARGETS.get(name, {}), first.config["steps"], statistics.median(scores)
-    target = ""
-    if found := targets.get(first.variant) or targets.get(first.task):
-        met = median >= found[0] and steps <= (found[1] or steps)
-        within = f" in {found[1]:,}" if found[1] else ""
-        target = f"{found[0]:,}{unit}{within}: {'met' if met else 'MISSED'}"
     chance = number(statistics.mean(run.summary["random_return"] for run in runs))
     return [
         first.task if by_task else first.variant,
         "; ".join(number(score) + unit for score in scores),
-        number(median) + unit + " (one seed)" * (len(runs) == 1),
-        target,
-        f"{steps:,}",
+        number(statistics.median(scores)) + unit + " (one seed)" * (len(runs) == 1),
+        f"{first.config['steps']:,}",
         f"{statistics.median(run.summary['seconds'] for run in runs) / 60:.1f}",
         chance + " (return)" * bool(unit),
     ]
@@ -117,14 +52,7 @@ def aside(run, view) -> str:
     return f"\n{run.task}, seed {run.seed}:\n\n{as_markdown([x.split('  ') for x in lines])}"
 
 
-ADAPTIVE = [
-    "Population",
-    "Stags with always stag",
-    "With always hare",
-    "Target",
-    "Steps",
-    "Minutes",
-]
+ADAPTIVE = ["Population", "Stags with always stag", "With always hare", "Steps", "Minutes"]
 
 
 def adaptive_row(runs: list) -> list[str]:
@@ -134,10 +62,8 @@ def adaptive_row(runs: list) -> list[str]:
         for line in views.with_partners(rlnb.load(run.path)).text.splitlines()[1:]:
             partner, _, together, alone, *_ = line.split("  ")
             stags.get(partner, []).append(float(together) + float(alone))
-    with_stag, with_hare = map(statistics.median, stags.values())
     each = ("; ".join(f"{count:g}" for count in counts) for counts in stags.values())
-    verdict = "met" if with_stag >= 8 and with_hare <= 2 else "MISSED"
-    return [runs[0].variant, *each, verdict, *row("", runs, False)[4:6]]
+    return [runs[0].variant, *each, *row(runs, False)[3:5]]
 
 
 def sides(groups: dict) -> str:
@@ -167,9 +93,9 @@ def section(name: str, folder: Path, minutes: float) -> str:
     groups: dict[tuple[str, str], list] = {}
     for run in runs:
         groups.setdefault((run.variant, run.task), []).append(run)
-    header = ["Run", "Each seed", "Median", "Target", "Steps", "Minutes", "Random"]
+    header = ["Run", "Each seed", "Median", "Steps", "Minutes", "Random"]
     by_task = len({run.task for run in runs}) > 1
-    table = as_markdown([header, *(row(name, group, by_task) for group in groups.values())])
+    table = as_markdown([header, *(row(group, by_task) for group in groups.values())])
     rlnb.compare(folder).curves().savefig(DOCS / "figures" / f"{name}.png", dpi=90)
     sweep = read_file(HERE / f"{name}.yaml")
     if sweep.suite:

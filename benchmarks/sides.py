@@ -74,7 +74,6 @@ def rounded(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.10g}"
 
 
-def cells(ratios: list[float], goal: float | None, *sides: list[Measured]) -> list[str]:
-    verdict = f"{goal:g}×: {'met' if median(ratios) >= goal else 'MISSED'}" if goal else ""
+def cells(ratios: list[float], *sides: list[Measured]) -> list[str]:
     spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-    return [spread, verdict, "; ".join(f"{max(m for _, m in side) / 1e9:.2f}" for side in sides)]
+    return [spread, "; ".join(f"{max(m for _, m in side) / 1e9:.2f}" for side in sides)]
