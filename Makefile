@@ -52,9 +52,10 @@ $(PEERS): benchmarks/peers/requirements.txt
 gallery: $(READY)
 	$(BIN)/python tools/gallery.py $(if $(TRAIN),--train)
 
-# The pages and lists that are written from the code.
+# The pages, lists and cells that are written from the code.
 reference: $(READY)
 	$(BIN)/python tools/reference.py
+	$(BIN)/python tools/first_cell.py
 
 $(READY): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -6,9 +6,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import first_cell
 import pytest
 from helpers import ROOT
 from packaging.requirements import Requirement
+
+from rlnb.catalogue import cells_of, notebooks
 
 WITHOUT_DOOM = """
 import sys
@@ -63,3 +66,16 @@ def test_make_installs_the_rest_when_torchs_cpu_build_is_out_of_reach():
     subprocess.run(["make", ".venv/installed", "TORCH_INDEX=nowhere"], check=True)
     torch, rest = Path("calls").read_text().splitlines()
     assert "nowhere torch==" in torch and "-r requirements.txt" in rest
+
+
+@pytest.mark.parametrize("name", notebooks())
+def test_a_notebooks_first_code_installs_rlnb_only_where_it_is_missing(name, monkeypatch):
+    code = next("".join(c["source"]) for c in cells_of(name) if c["cell_type"] == "code")
+    assert code == first_cell.CODE, "run `make reference`"
+    calls = []
+    monkeypatch.setattr(subprocess, "check_call", calls.append)
+    exec(code, {})
+    assert not calls
+    monkeypatch.setitem(sys.modules, "rlnb", None)
+    exec(code, {})
+    assert [call[-1] for call in calls] == [first_cell.SOURCE, "dm_control"]

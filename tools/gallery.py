@@ -1,8 +1,10 @@
-"""Build a static site of the runs in a folder: a card for each method, which links its report."""
+"""Build the book as a static site from the runs in a folder: a card and a page for each chapter."""
 
 import argparse
+import re
 import shutil
 import sys
+from collections.abc import Collection
 from html import escape
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from bs4 import BeautifulSoup
 
 from rlnb.analysis.reading import read_runs
 from rlnb.analysis.record import Record
-from rlnb.catalogue import METHODS, method_of, title_of
+from rlnb.catalogue import METHODS, cells_of, method_of, notebooks, title_of
 from rlnb.cli import main
 from rlnb.runs.errors import BadInput
 from rlnb.runs.outcome import score_text
@@ -26,37 +28,61 @@ a.card:hover { border-color: #0072b2; }
 .clip { aspect-ratio: 1; overflow: hidden; background: #eee; }
 /* A report's video has random actions on its left, and the agent on its right. */
 video { width: 200%; height: 100%; margin-left: -100%; object-fit: cover; }
+.clip img { width: 100%; height: 100%; object-fit: contain; background: #fff; }
 h2, .card p { font-size: 1em; margin: .5em .7em; }
 small { color: #555; }
 """
 
 
-def best_run(notebook: str, records: list[Record]) -> Record | None:
+def reading_order() -> list[str]:
+    text = "".join("".join(cell["source"]) for cell in cells_of("start_here"))
+    return list(dict.fromkeys(["start_here", *re.findall(r"\]\((\w+)\.ipynb\)", text)]))
+
+
+def tells(chapter: str, folder: Path) -> bool:
+    """Whether the folder's report is this chapter. Two chapters may train one method."""
+    report = folder / "report.html"
+    return report.exists() and f">{escape(title_of(chapter), False)}<" in report.read_text("utf-8")
+
+
+def best_run(chapter: str, records: list[Record]) -> Record | None:
     """The finished run that is nearest to the notebook's default, whatever it scored."""
-    default = method_of(notebook).Settings.resolve().stored()
+    default = method_of(chapter).Settings.resolve().stored() if chapter in METHODS else {}
 
     def distance(run: Record) -> tuple[bool, int]:
         names = default.keys() - set(NOT_IDENTITY[1:])
         changes = sum(run.config.get(name) != default[name] for name in names)
         return run.config["preset"] == "smoke", changes
 
-    done = (r for r in records if r.status == "finished" and (r.path / "report.html").exists())
-    return min((r for r in done if r.summary["notebook"] == notebook), key=distance, default=None)
+    done = (r for r in records if r.status == "finished" and tells(chapter, r.path))
+    return min(done, key=distance, default=None)
 
 
-def card(notebook: str, run: Record | None, site: Path) -> str:
-    title = f"<h2>{escape(title_of(notebook))}</h2>"
-    if run is None:
-        hint = f"<p>No run yet: <code>rlnb run {notebook}</code></p>"
+def linked(report: Path, chapters: Collection[str]) -> BeautifulSoup:
+    """A report with its links to the other `chapters` restored, and one to the contents."""
+    page = BeautifulSoup(report.read_bytes(), "html.parser")
+    for link in page.select("[data-chapter]"):
+        if link["data-chapter"] in chapters:
+            link.name, link.attrs = "a", {"href": f"{link['data-chapter']}.html"}
+    page.body.append(BeautifulSoup('<p><a href="index.html">All chapters</a></p>', "html.parser"))
+    return page
+
+
+def card(chapter: str, page: BeautifulSoup | None, run: Record | None) -> str:
+    title = f"<h2>{escape(title_of(chapter))}</h2>"
+    if page is None:
+        hint = f"<p>No run yet: <code>rlnb run {chapter}</code></p>"
         return f'<div class="card"><div class="clip"></div>{title}{hint}</div>'
-    report = Path(shutil.copy(run.path / "report.html", site / f"{notebook}.html"))
-    video = BeautifulSoup(report.read_bytes(), "html.parser").find("video")
-    sources = " ".join(f'{k}="{escape(video[k])}"' for k in ("src", "poster")) if video else ""
-    clip = f"<video autoplay loop muted playsinline {sources}></video>" if video else ""
-    chance, spent = run.summary["random_return"], duration(run.summary["seconds"])
-    about = f"{run.task}, trained for {spent}. Random actions score {number(chance)}."
-    words = f"<p>{escape(score_text(run.summary['eval']))}</p><p><small>{escape(about)}</small></p>"
-    return f'<a class="card" href="{report.name}"><div class="clip">{clip}</div>{title}{words}</a>'
+    clip, words = "".join(map(str, page.select('img[alt*="against"]', limit=1))), ""
+    if video := page.find("video"):
+        sources = " ".join(f'{k}="{escape(video[k])}"' for k in ("src", "poster"))
+        clip = f"<video autoplay loop muted playsinline {sources}></video>"
+    if run:
+        chance, spent = run.summary["random_return"], duration(run.summary["seconds"])
+        about = f"{run.task}, trained for {spent}. Random actions score {number(chance)}."
+        score = score_text(run.summary["eval"])
+        words = f"<p>{escape(score)}</p><p><small>{escape(about)}</small></p>"
+    return f'<a class="card" href="{chapter}.html"><div class="clip">{clip}</div>{title}{words}</a>'
 
 
 def runs_in(folder: Path) -> list[Record]:
@@ -69,7 +95,13 @@ def runs_in(folder: Path) -> list[Record]:
 def build(folder: Path) -> Path:
     site, records = folder / "gallery", runs_in(folder)
     site.mkdir(parents=True, exist_ok=True)
-    cards = "".join(card(name, best_run(name, records), site) for name in METHODS)
+    runs = {name: best_run(name, records) for name in reading_order()}
+    folders = {name: run.path for name, run in runs.items() if run}
+    folders |= {"compare": folder} if tells("compare", folder) else {}
+    pages = {name: linked(path / "report.html", folders) for name, path in folders.items()}
+    for name, chapter in pages.items():
+        (site / f"{name}.html").write_text(str(chapter), encoding="utf-8")
+    cards = "".join(card(name, pages.get(name), run) for name, run in runs.items())
     head = f'<meta charset="utf-8"><title>rlnb gallery</title><style>{STYLE}</style>'
     head += '<meta name="viewport" content="width=device-width, initial-scale=1">'
     page = f'<!DOCTYPE html><html lang="en">{head}<h1>rlnb gallery</h1><main>{cards}</main></html>'
@@ -94,7 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--train", action="store_true", help="first run each missing default")
     parser.add_argument("--picture", type=Path, help="also save a screenshot; needs chromium")
     args = parser.parse_args()
-    for name in METHODS if args.train else ():
+    for name in notebooks() if args.train else ():  # compare is last, and has all their runs
         if not best_run(name, runs_in(args.folder)) and (code := main(["run", name])):
             sys.exit(code)
     print(f"Gallery: {(index := build(args.folder))}")

@@ -95,7 +95,7 @@ def _write(path: Path, title: str, body: str) -> Path:
     for tag in soup(["script", "iframe", "link", "meta", "base", "object", "embed"]):
         tag.decompose()
     for link in soup.select('a[href$=".ipynb"]:not([href*="//"])'):  # a report travels alone
-        link.unwrap()
+        link.name, link.attrs = "span", {"data-chapter": Path(str(link["href"])).stem}
     style = Path(__file__).with_suffix(".css").read_text() + HtmlFormatter().get_style_defs(
         ".highlight pre"
     )

@@ -81,7 +81,7 @@ class Method(rlnb.Dreamer):
 def test_a_subclass_in_a_copy_of_the_notebook_trains_resumes_and_loads():
     def write(own):
         notebook = nbformat.read(notebooks()["dreamer"], 4)
-        notebook.cells.insert(2, nbformat.v4.new_code_cell(own))
+        notebook.cells.insert(3, nbformat.v4.new_code_cell(own))
         for cell in notebook.cells:
             cell.source = cell.source.replace('env = "dmc:cartpole-swingup"', "env = Slope")
         nbformat.write(notebook, "mine.ipynb")

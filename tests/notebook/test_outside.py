@@ -15,7 +15,7 @@ import gallery
 import pytest
 from helpers import ROOT, chromium, command
 
-from rlnb.catalogue import METHODS, notebooks
+from rlnb.catalogue import notebooks
 
 pytestmark = pytest.mark.slow
 AT_THEIR_OLDEST = """
@@ -99,7 +99,7 @@ def test_in_chromium_the_gallery_leads_to_a_report_that_shows_all_with_no_reques
         page.on("pageerror", errors.append)
         page.goto(index.as_uri())
         page.wait_for_function("document.querySelector('video').currentTime > 0")
-        assert page.get_by_text("No run yet").count() == len(METHODS) - 1
+        assert page.get_by_text("No run yet").count() == len(notebooks()) - 1
         score = page.locator("a.card p").first.inner_text()
         page.locator("a.card").click()
         page.wait_for_url("**/dreamer.html")
@@ -113,3 +113,11 @@ def test_in_chromium_the_gallery_leads_to_a_report_that_shows_all_with_no_reques
     assert len(videos) == 2 and not errors
     pages = [index.as_uri(), index.with_name("dreamer.html").as_uri()]
     assert [url for url in requests if not url.startswith("data:")] == pages
+
+
+def test_the_gallerys_chapters_link_each_other_and_the_tour_is_not_taken_for_ppo():
+    command("run", "start_here", "--preset", "smoke"), command("run", "compare")
+    site = gallery.build(Path("outputs")).parent
+    assert {page.stem for page in site.iterdir()} == {"index", "start_here", "compare"}
+    links = re.findall(r'href="(\w+)\.html"', (site / "start_here.html").read_text())
+    assert links == ["compare", "index"]

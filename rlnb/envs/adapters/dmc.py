@@ -12,8 +12,7 @@ from rlnb.runs.errors import BadInput, nearest
 
 INSTALL_ADVICE = (
     "dm_control is not installed. On Python 3.13 or later its dependency labmaze has no wheel, "
-    "and the control suite does not need it: run `pip install --no-deps dm_control`, then "
-    "`pip install absl-py dm-env dm-tree glfw lxml mujoco protobuf pyopengl scipy setuptools`."
+    "and the control suite does not need it: run `pip install --no-deps dm_control`."
 )
 
 
