@@ -7,6 +7,8 @@ from typing import Any
 import ipywidgets
 from IPython.display import display
 
+from rlnb.views.common.canvas import Plot
+
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _ABOUT = "A still of the widget"
 # The still hides while the widget is on the page. Without a kernel, JupyterLab has only an error
@@ -38,6 +40,24 @@ class Picture(ipywidgets.VBox):
             "image/png": base64.b64encode(self.image.value).decode(),
             "text/plain": _ABOUT,
         }
+
+
+def scrubber(
+    decisions: int, choice: ipywidgets.Dropdown, draw: Callable[[int, Any], Plot]
+) -> Picture:
+    """A slider over an episode, beside `choice` if that has several options."""
+    now = ipywidgets.IntSlider(
+        decisions // 4, 0, decisions - 1, description="decision", continuous_update=False
+    )
+    widget = Picture(ipywidgets.HBox([now, choice] if len(choice.options) > 1 else [now]))
+
+    def redraw(_: object = None) -> None:
+        widget.image.value = draw(now.value, choice.value).png()
+
+    for control in (now, choice):
+        control.observe(redraw, "value")
+    redraw()
+    return widget
 
 
 def buttons(actions: Mapping[str, Callable[[], None]]) -> ipywidgets.HBox:

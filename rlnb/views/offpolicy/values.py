@@ -13,7 +13,7 @@ from rlnb.rl.policies import ReactivePolicy, one_agent
 from rlnb.runs.errors import BadInput
 from rlnb.training.run import Run
 from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain
-from rlnb.views.common.controls import Picture
+from rlnb.views.common.controls import scrubber
 from rlnb.views.common.playing import Turn, aside, episode
 
 MOST_BARS = 20
@@ -64,28 +64,22 @@ def action_values(run: Run, decisions: int = 100) -> ipywidgets.Widget:
     """One episode, with the value of each action at each decision; for SAC, the policy too."""
     method = _method_of(run)
     turns = episode(method, method.policy(), decisions, draw=range(decisions))
-    now = ipywidgets.IntSlider(len(turns) // 4, 0, len(turns) - 1, description="decision")
     part = ipywidgets.Dropdown(options=range(len(method.spec.action_low)), description="entry")
-    widget = Picture(ipywidgets.HBox([now, part] if len(part.options) > 1 else [now]))
     draw = _draw_choices if method.spec.discrete else _draw_numbers
 
-    def redraw(_: object = None) -> None:
-        turn = turns[now.value]
+    def show(now: int, entry: int) -> Plot:
+        turn = turns[now]
         plot, axes = panels("Each action's value", 1 + (turn.frame is not None), height=2.8)
         if turn.frame is not None:
             axes[0].imshow(turn.frame)
             axes[0].axis("off")
         with aside():
-            draw(axes[-1], method, one_agent(turn.obs, method.spec, "cpu"), part.value)
-        axes[-1].set_title(f"decision {now.value}", fontsize=10)
+            draw(axes[-1], method, one_agent(turn.obs, method.spec, "cpu"), entry)
+        axes[-1].set_title(f"decision {now}", fontsize=10)
         axes[-1].ticklabel_format(axis="y", useOffset=False)
-        widget.image.value = plot.png()
+        return plot
 
-    now.continuous_update = False
-    for control in (now, part):
-        control.observe(redraw, "value")
-    redraw()
-    return widget
+    return scrubber(len(turns), part, show)
 
 
 def _promised_and_paid(method: Any, turns: list[Turn]) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from rlnb.rl.distributions import MultiCategorical
 from rlnb.training.run import Run
-from rlnb.views.common.canvas import BLUE, GREY, panels, plain
-from rlnb.views.common.controls import Picture
+from rlnb.views.common.canvas import BLUE, GREY, Plot, panels, plain
+from rlnb.views.common.controls import scrubber
 from rlnb.views.onpolicy.actors import moments, seats
 
 MOST_BARS = 20
@@ -36,32 +36,26 @@ def step_through(run: Run, decisions: int = 100) -> ipywidgets.Widget:
     """One episode, with what an agent's actor wants and its critic expects at each decision."""
     method = run.method()
     played = moments(method, decisions)
-    now = ipywidgets.IntSlider(len(played) // 4, 0, len(played) - 1, description="decision")
     agent = ipywidgets.Dropdown(options=[(seat[0], seat) for seat in seats(method)])
-    widget = Picture(ipywidgets.HBox([now, agent] if len(agent.options) > 1 else [now]))
 
-    def redraw(_: object = None) -> None:
-        moment, (name, index, at) = played[now.value], agent.value
+    def show(now: int, seat: tuple[str, int, int]) -> Plot:
+        moment, (name, index, at) = played[now], seat
         plot, axes = panels(
             "One decision of an episode", 2 + (moment.frame is not None), height=2.6
         )
         if moment.frame is not None:
             axes[0].imshow(moment.frame)
-            axes[0].set_title(f"decision {now.value}", fontsize=10)
+            axes[0].set_title(f"decision {now}", fontsize=10)
             axes[0].axis("off")
         _draw_policy(axes[-2], moment.policies[index], at, method.spec.action_names)
         axes[-2].set_title(
             "the actor" + f" of {plain(name)}" * (len(agent.options) > 1), fontsize=10
         )
         axes[-1].plot([m.values[index][0, at].item() for m in played], color=BLUE)
-        axes[-1].axvline(now.value, color=GREY, linewidth=1)
+        axes[-1].axvline(now, color=GREY, linewidth=1)
         axes[-1].set(xlabel="decision", ylabel="expected discounted return")
         axes[-1].ticklabel_format(useOffset=False)
         axes[-1].set_title("its critic", fontsize=10)
-        widget.image.value = plot.png()
+        return plot
 
-    now.continuous_update = False
-    for control in (now, agent):
-        control.observe(redraw, "value")
-    redraw()
-    return widget
+    return scrubber(len(played), agent, show)
