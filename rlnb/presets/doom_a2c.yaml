@@ -25,6 +25,17 @@
 - when: {preset: laptop, env: "doom:defend_the_center"}
   set: {steps: 120_000, curve_episodes: 3, discount: 0.9, lam: 0.8, entropy: 0.03}
 
+# Short enough to set the two rewards side by side. A good episode is 525 decisions long.
+- when: {preset: laptop, env: "doom:health_gathering"}
+  set:
+    steps: 80_000
+    eval_every: 10_000
+    curve_episodes: 3
+    eval_episodes: 20
+    discount: 0.9
+    lam: 0.8
+    entropy: 0.03
+
 - when: {preset: laptop, env: "doom:deathmatch"}
   set: {eval_every: 40_000, lam: 0.9, entropy: 0.02}
 
