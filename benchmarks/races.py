@@ -32,12 +32,12 @@ AGAINST_THE_ZOO = [name for name, race in RACES.items() if race.peer == "sb3"]
 
 
 def whole_command(name: str, task: str, seed: int) -> Measured:
-    """Seconds from the start of the process; infinity if its steps ran out first."""
+    """Seconds from the start of the process; negative if its steps ran out first."""
     began = time.perf_counter()
     with Side(name, f"to_score {task} {seed}") as side:
-        seconds = time.perf_counter() - began if (steps := side.figure()) else math.inf
+        steps, seconds = side.figure(), time.perf_counter() - began
     print(f"{name} {task} {seed}: {seconds:.1f} s, {steps:,.0f} steps", flush=True)
-    return seconds, side.peak
+    return seconds if steps else -seconds, side.peak
 
 
 def to_score(race: Race, turns: int) -> list[str]:
@@ -46,9 +46,10 @@ def to_score(race: Race, turns: int) -> list[str]:
         whole_command(name, warm_up, turns)
     pairs = [[whole_command(n, race.task, s) for n in ("rlnb", race.peer)] for s in range(turns)]
     sides = [list(side) for side in zip(*pairs, strict=True)]
-    ratios = [0 if math.isinf(ours) else theirs / ours for (ours, _), (theirs, _) in pairs]
+    # A peer that never gets there counts with the time that it spent. If we never do, we lose.
+    ratios = [max(abs(theirs) / ours, 0) for (ours, _), (theirs, _) in pairs]
     ours, theirs = (
-        "; ".join(f"{seconds:.1f}" if math.isfinite(seconds) else "never" for seconds, _ in side)
+        "; ".join(f"{spent:.1f}" if spent > 0 else f"not in {-spent:.0f}" for spent, _ in side)
         for side in sides
     )
     work = f"PPO to {FINISH[race.task].score} on {race.task}"
