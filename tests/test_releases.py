@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import reference
-from helpers import RELEASED, ROOT, STORED, result_of, train
+from helpers import RELEASED, ROOT, STORED, hash_of, result_of, train
 
 import rlnb
 from rlnb.catalogue import METHODS, method_of
@@ -42,9 +42,12 @@ def test_this_format_has_a_stored_run_of_each_notebook():
 @each_run
 def test_a_released_run_opens_scores_as_it_did_and_trains_on(stored):
     run = rlnb.load(shutil.copytree(stored, "run"))
+    near = 0.01  # another processor rounds otherwise
+    if stored.name == "tdmpc2":  # barely trained, its plans score so alike that rounding ranks them
+        near = 0.1
+        assert hash_of(run.method().state_dict()["weights"]) == result_of("run")[0]
     for member in (run, *run.members.values()):
-        # Another processor rounds otherwise.
-        assert member.evaluate() == pytest.approx(member.summary["eval"], rel=0.01, abs=0.01)
+        assert member.evaluate() == pytest.approx(member.summary["eval"], rel=near, abs=near)
     env, policy = run.make_env(), run.policy(best=True)
     begun = env.reset(seed=0)
     env.step(policy(begun[0] if begun else env.last()[0]))  # a turn-based game returns nothing

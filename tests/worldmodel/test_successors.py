@@ -23,7 +23,7 @@ DREAMS = {"starts": 32, "belief": 32, "hidden": 32, "state_size": 8, "kl_weight"
         ("DreamerV3", DREAMS),
         ("DreamerV3", DREAMS | {"reward_multiplier": 1000}),
         ("DreamerV3", DREAMS | {"env": toys.Choose, "steps": 800}),
-        ("TDMPC2", {}),
+        ("TDMPC2", {"updates": 20}),
         ("TDMPC2", {"act_with": "policy", "updates": 20}),
         ("TDMPC2", {"plan_from": "last plan", "plan_with_value": False, "candidates": 40}),
     ],
