@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,8 @@ def test_a_released_run_opens_scores_as_it_did_and_trains_on(stored):
     near = 0.01  # another processor rounds otherwise
     if stored.name == "tdmpc2":  # barely trained, its plans score so alike that rounding ranks them
         near = 0.1
-        assert hash_of(run.method().state_dict()["weights"]) == result_of("run")[0]
+        with closing(run.restore()) as method:
+            assert hash_of(method.state_dict()["weights"]) == result_of("run")[0]
     for member in (run, *run.members.values()):
         assert member.evaluate() == pytest.approx(member.summary["eval"], rel=near, abs=near)
     env, policy = run.make_env(), run.policy(best=True)
