@@ -44,7 +44,7 @@ def test_an_environment_of_ones_own_trains_from_a_cell_and_from_a_module():
 def change_the_loss():
     follow(blocks("docs/own-method.md", "sh")[0])
     notebook = nbformat.read("mine/ppo.ipynb", 4)
-    notebook.cells.insert(2, nbformat.v4.new_code_cell(blocks("docs/own-method.md", "python")[0]))
+    notebook.cells.insert(3, nbformat.v4.new_code_cell(blocks("docs/own-method.md", "python")[0]))
     nbformat.write(notebook, "mine/ppo.ipynb")
 
 

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 
 def pins(freeze: Path) -> dict[str, str]:
     """Each package's version. torch is listed by the address of its wheel."""
-    found = re.findall(r"^([\w.-]+)(?:==| @ \S+/torch-)([\d.]+)", freeze.read_text(), re.M)
+    found = re.findall(r"^([\w.-]+)(?:==| @ \S+/torch-)([\w.]+)", freeze.read_text(), re.M)
     return {name.lower(): version for name, version in found}
 
 
