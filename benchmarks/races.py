@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from peers.common import FINISH
-from sides import BEST, NAMES, Measured, Side, cells, measure
+from sides import BEST, NAMES, Side, cells, measure
 
 PATIENCE = 600  # seconds that the first runner of a race has
 
@@ -31,13 +31,21 @@ RACES = {
 AGAINST_THE_ZOO = [name for name, race in RACES.items() if race.peer == "sb3"]
 
 
-def whole_command(name: str, task: str, seed: int) -> Measured:
-    """Seconds from the start of the process; negative if its steps ran out first."""
+class Attempt(NamedTuple):
+    seconds: float  # from the start of the process
+    peak: float
+    arrived: bool  # or else its steps ran out first
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f}" if self.arrived else f"not in {self.seconds:.0f}"
+
+
+def whole_command(name: str, task: str, seed: int) -> Attempt:
     began = time.perf_counter()
     with Side(name, f"to_score {task} {seed}") as side:
         steps, seconds = side.figure(), time.perf_counter() - began
     print(f"{name} {task} {seed}: {seconds:.1f} s, {steps:,.0f} steps", flush=True)
-    return seconds if steps else -seconds, side.peak
+    return Attempt(seconds, side.peak, bool(steps))
 
 
 def to_score(race: Race, turns: int) -> list[str]:
@@ -45,13 +53,10 @@ def to_score(race: Race, turns: int) -> list[str]:
     for name in ("rlnb", race.peer):  # so that whatever a library caches is there
         whole_command(name, warm_up, turns)
     pairs = [[whole_command(n, race.task, s) for n in ("rlnb", race.peer)] for s in range(turns)]
-    sides = [list(side) for side in zip(*pairs, strict=True)]
+    sides = [[(a.seconds, a.peak) for a in side] for side in zip(*pairs, strict=True)]
     # A peer that never gets there counts with the time that it spent. If we never do, we lose.
-    ratios = [max(abs(theirs) / ours, 0) for (ours, _), (theirs, _) in pairs]
-    ours, theirs = (
-        "; ".join(f"{spent:.1f}" if spent > 0 else f"not in {-spent:.0f}" for spent, _ in side)
-        for side in sides
-    )
+    ratios = [theirs.seconds / ours.seconds if ours.arrived else 0 for ours, theirs in pairs]
+    ours, theirs = ("; ".join(map(str, side)) for side in zip(*pairs, strict=True))
     work = f"PPO to {FINISH[race.task].score} on {race.task}"
     peer = f"{theirs} ({race.peer_method} of {NAMES[race.peer]})"
     return [work, ours, peer, *cells(ratios, *sides)]

@@ -13,13 +13,14 @@ from types import CodeType
 from rlnb.runs import bytecode
 from rlnb.runs.files import write_atomically
 from rlnb.runs.folder import RunFolder
+from rlnb.runs.scenario import PREFIX
 from rlnb.training.probe import Code
 
 
 def keep_sources(code: Code, folder: RunFolder) -> None:
     if not folder.source_file.exists() and (text := source_text(code)):
         write_atomically(folder.source_file, text)
-    if isinstance(env := code.settings.env, str) and env.startswith("doom:"):
+    if isinstance(env := code.settings.env, str) and env.startswith(PREFIX):
         from rlnb.envs.doom import engine
 
         engine.keep_copy(env, folder.path)
