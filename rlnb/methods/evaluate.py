@@ -13,6 +13,7 @@ from rlnb.envs.make import is_batched, make_batch
 from rlnb.envs.names import locate
 from rlnb.envs.observations import LEGAL, Observation
 from rlnb.envs.spaces import Spec, Team
+from rlnb.nn.devices import cpu_threads
 from rlnb.rl.policies import Policy
 from rlnb.runs.clock import timed
 from rlnb.runs.randomness import Randomness
@@ -78,7 +79,11 @@ def play(
     # Each environment owes a fixed number: taking the first to end would favour short episodes.
     owed = [len(share) for share in np.array_split(np.arange(episodes), count)]
     played = []
-    with Randomness(seed), closing(make_batch(settings, count, seed)) as env:
+    with (
+        Randomness(seed),
+        cpu_threads(settings.threads),  # another number adds up in another order
+        closing(make_batch(settings, count, seed)) as env,
+    ):
         policy, obs, first = make_policy(), env.reset(), np.ones(count, bool)
         team = env.spec if isinstance(env.spec, Team) and len(env.spec.agents) > 1 else None
         totals = np.zeros((count, len(env.spec.agents), 1 + len(env.spec.events)))

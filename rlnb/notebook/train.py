@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 import time
+import warnings
 from contextlib import closing, suppress
 from dataclasses import asdict
 from typing import Any
@@ -69,6 +70,7 @@ def train(method: type[Method], settings: Settings) -> Run:
     with plain_warnings(), time_to_save() as orphaned, closing(_display(channel)) as display:
         check_notebook(method, settings)
         settings = _for_this_definition(method, settings)
+        _note_skipped_preset(method, settings)
         if channel and (checked := channel.read("sweep")):
             _refuse_edits_since(checked, method, settings)
 
@@ -98,6 +100,18 @@ def _for_this_definition(method: type[Method], settings: Settings) -> Settings:
         name = method.__name__
         raise BadInput(f"These are not settings of {name}. Use rlnb.configure({name}).")
     return method.Settings.resolve(**settings.given_by_name())
+
+
+def _note_skipped_preset(method: type[Method], settings: Settings) -> None:
+    """`Settings(...)` takes the defaults, whichever preset it names."""
+    preset = settings.from_preset(dict(settings))
+    if skipped := sorted(preset.keys() - settings.model_fields_set):
+        name = method.__name__
+        warnings.warn(
+            f"{name}.Settings(...) applies no preset, so this run lacks the {settings.preset} "
+            f"preset's {', '.join(skipped)}. Use rlnb.configure({name}, ...).",
+            stacklevel=3,
+        )
 
 
 def _refuse_edits_since(checked: dict[str, Any], method: type[Method], settings: Settings) -> None:

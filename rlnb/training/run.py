@@ -15,7 +15,6 @@ from rlnb.envs.spaces import Spec
 from rlnb.envs.words import one_line
 from rlnb.methods.base import Method
 from rlnb.methods.evaluate import evaluate
-from rlnb.nn.devices import cpu_threads
 from rlnb.rl.policies import Policy
 from rlnb.runs.checkpoint import Checkpoints
 from rlnb.runs.errors import BadInput
@@ -150,8 +149,7 @@ class Run:
                         f"With env_args {s.env_args}, the task has {one_line(env.spec)}. The "
                         f"policy knows {one_line(method.spec)}. Change only what keeps the spaces."
                     )
-        with cpu_threads(s.threads):  # another number adds up in another order
-            return evaluate(method.policy, s, s.eval_episodes, s.seed)
+        return evaluate(method.policy, s, s.eval_episodes, s.seed)
 
     def export(self, to: str | os.PathLike[str] | None = None, best: bool = False) -> "Exported":
         """Write the policy as one ONNX file, by default in the run's folder."""

@@ -98,6 +98,12 @@ def test_a_stored_run_is_scored_on_its_own_threads_and_leaves_the_callers():
         assert seen == {1} and torch.get_num_threads() == 3
 
 
+def test_settings_that_name_a_preset_without_its_values_are_pointed_out():
+    settings = rlnb.PPO.Settings(preset="smoke", steps=64, eval_episodes=1)
+    with pytest.warns(UserWarning, match=r"lacks the smoke preset's .*rlnb.configure\(PPO"):
+        rlnb.train(rlnb.PPO, settings)
+
+
 def test_the_same_run_is_shown_and_a_changed_one_is_new():
     run = train()
     before = {
