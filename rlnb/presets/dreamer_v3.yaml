@@ -15,26 +15,41 @@
     seed_steps: 2000
     noise_correlation: 0.7
 
+# Chosen on the tuning tasks of dmc20.
 - when: {preset: general, env: "dmc:*", obs: state}
   set:
+    envs: 4
     action_repeat: 2
-    updates: 25
+    updates: 35
+    batch: 24
+    sequence: 12
+    memory_span: 4
     rewarded_share: 0.15
+    state_size: 32
+    classes: 4
+    bins: 101
     belief: 128
     hidden: 128
     units: 128
     model_lr: 1.5e-3
-    horizon: 5
+    horizon: 4
     starts: 96
     discount: 0.99
-    entropy: 5e-4
+    entropy: 2e-3
 
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set:
     steps: 40_000
     eval_every: 5000
+    envs: 1
     action_repeat: 8
     updates: 20
+    batch: 16
+    sequence: 16
+    memory_span: 0
+    state_size: 16
+    classes: 8
+    bins: 255
     belief: 64
     hidden: 64
     units: 64

@@ -1,0 +1,3 @@
+notebook: dreamer_v3
+suite: dmc20
+grid: {seed: [0]}
