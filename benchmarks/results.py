@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 from doom_tables import doom_notes
-from suite_tables import ship_ablation, ship_curves, suite_table
+from suite_tables import dmc20_table, ship_ablation, ship_curves, suite_table
 
 import rlnb
 from rlnb import views
@@ -152,6 +152,9 @@ if __name__ == "__main__":
         rewrite(DOCS / "results.md", name, section(name, folder, (time.monotonic() - began) / 60))
         if read_file(HERE / f"{name}.yaml").suite:
             ship_curves(read_runs(folder))
+        if name.endswith("_dmc20"):
+            page = (DOCS / "results.md").read_text(encoding="utf-8")
+            rewrite(DOCS / "results.md", "dmc20", dmc20_table(page))
         if name.endswith(("_ablation", "_beside_dreamer")):
             ship_ablation(name, read_runs(folder))
         if name == EXAMPLE:  # the runs' own reports stay behind, so their links go

@@ -1,5 +1,7 @@
 """What a suite or an ablation adds: its figure in the docs, and its curves in the package."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -20,6 +22,24 @@ def standings(runs: list) -> Standings:
 def suite_table(runs: list) -> str:
     found = standings(runs)
     return f"\n{as_markdown(found.rows())}\n{found.legend()}\n"
+
+
+def dmc20_table(page: str) -> str:
+    """Every method's means, from the page's own tables, so that each sweep can be run alone."""
+    ours, published = [], []
+    for block in re.findall(r"<!-- \w+_dmc20 -->\n(\|.*?)\n<!-- /", page, re.S):
+        runs, means = (cells(table) for table in block.split("\n\n")[:2])
+        minutes = [float(row[runs[0].index("Minutes")]) for row in runs[1:]]
+        _, (name, *figures), *published = zip(*means[:4], strict=True)
+        ours.append([f"rlnb's {name}", *figures, f"{min(minutes)} to {max(minutes)}"])
+    others = [[name.removesuffix(" (baseline)"), *rest, ""] for name, *rest in published if rest[0]]
+    rows = sorted(ours + others, key=lambda row: -float(row[1]))
+    return as_markdown([["Method", "All 20", "Tuning", "Untouched", "Minutes a task"], *rows])
+
+
+def cells(table: str) -> list[list[str]]:
+    header, _, *rows = table.splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in (header, *rows)]
 
 
 def ship_ablation(name: str, runs: list) -> None:
