@@ -29,6 +29,7 @@ class Row(NamedTuple):
 ROWS = {
     "state": Row("Dreamer updates, state", "dreamer state float32", "sheeprl"),
     "pixels": Row(f"Dreamer updates, pixels, {BEST}", f"dreamer pixels {BEST}", "sheeprl"),
+    "dreamer-v3": Row("DreamerV3 updates, state", "dreamer_v3", "sheeprl"),
     "cartpole": Row("PPO steps, CartPole", "ppo CartPole-v1", "sb3"),
     "cheetah": Row("PPO steps, HalfCheetah", "ppo HalfCheetah-v5", "sb3"),
     "cartpole-sbx": Row("PPO steps, CartPole", "ppo CartPole-v1", "sbx"),

@@ -19,6 +19,9 @@ DREAMER = {
     | {"belief": 200, "state_size": 30, "units": 400, "horizon": 15, "activation": "elu"}
     | {"actor_layers": 4, "critic_layers": 3, "channels": 32},
 }
+# Those of `general` on DeepMind Control, but with a dream from every state, as sheeprl has it.
+DREAMER_V3 = {"batch": 24, "sequence": 12, "starts": 288, "horizon": 4, "bins": 101}
+DREAMER_V3 |= {"belief": 128, "hidden": 128, "units": 128, "state_size": 32, "classes": 4}
 # The laptop presets. Actor and critic each have two layers of 64 tanh units.
 PPO = {
     "CartPole-v1": {"envs": 16, "rollout": 32, "epochs": 10, "minibatches": 2},

@@ -7,6 +7,7 @@ from common import (
     CHECK_EPISODES,
     CHECK_EVERY,
     DREAMER,
+    DREAMER_V3,
     FINISH,
     JUDGED,
     MAPPO,
@@ -39,6 +40,14 @@ def seeded_dreamer(obs: str, precision: str, threads: str = "1"):
 
 def dreamer(*options: str) -> None:
     rate(seeded_dreamer(*options), 1)
+
+
+def dreamer_v3() -> None:
+    method = made(rlnb.DreamerV3, **DREAMER_V3, preset="general", continuation_weight=1, envs=1)
+    method.collect()
+    method.close()
+    s = method.settings
+    rate(lambda: method.update(method.replay.sample(s.batch, s.sequence)), 1)
 
 
 def arithmetic(precision: str) -> None:
@@ -120,6 +129,7 @@ def simulator(name: str) -> None:
 serve(
     {
         "dreamer": dreamer,
+        "dreamer_v3": dreamer_v3,
         "arithmetic": arithmetic,
         "matrices": matrices,
         "swing_up": swing_up,

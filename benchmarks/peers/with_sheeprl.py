@@ -3,7 +3,7 @@
 import sys
 import time
 
-from common import DREAMER, GOAL, REPEAT, laps, serve
+from common import DREAMER, DREAMER_V3, GOAL, REPEAT, laps, serve
 from sheeprl import cli
 from sheeprl.algos.dreamer_v1 import dreamer_v1
 from sheeprl.algos.dreamer_v3 import dreamer_v3
@@ -32,15 +32,20 @@ def launch(obs: str, precision: str, words: str) -> float:
     raise RuntimeError("sheeprl ended before it was measured")
 
 
-def dreamer(obs: str, precision: str) -> None:
-    s, train, stopwatch = DREAMER[obs], dreamer_v1.train, laps(1)
+def time_updates(algorithm) -> None:
+    train, stopwatch = algorithm.train, laps(1)
 
     def timed(*arguments) -> None:
         if next(stopwatch, "over"):
             raise Measured(None)
         train(*arguments)
 
-    dreamer_v1.train = timed
+    algorithm.train = timed
+
+
+def dreamer(obs: str, precision: str) -> None:
+    s = DREAMER[obs]
+    time_updates(dreamer_v1)
     model = f"""stochastic_size={s["state_size"]} recurrent_model.recurrent_state_size={s["belief"]}
         transition_model.hidden_size={s["belief"]} representation_model.hidden_size={s["belief"]}
         encoder.mlp_layers=2 observation_model.mlp_layers=2
@@ -53,6 +58,21 @@ def dreamer(obs: str, precision: str) -> None:
     words = [f"algo.{word}" for word in algorithm.split()]
     words += [f"algo.world_model.{word}" for word in model.split()]
     launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
+
+
+def third_dreamer() -> None:
+    """Its encoder of two hidden layers is rlnb's, which has one and then a linear output."""
+    s = DREAMER_V3
+    time_updates(dreamer_v3)
+    model = f"""stochastic_size={s["state_size"]} discrete_size={s["classes"]}
+        recurrent_model.recurrent_state_size={s["belief"]} reward_model.bins={s["bins"]}
+        transition_model.hidden_size={s["hidden"]} representation_model.hidden_size={s["hidden"]}"""
+    algorithm = f"""per_rank_batch_size={s["batch"]} per_rank_sequence_length={s["sequence"]}
+        horizon={s["horizon"]} dense_units={s["units"]} mlp_layers=2 critic.bins={s["bins"]}
+        learning_starts=125 per_rank_pretrain_steps=1000"""
+    words = [f"algo.{word}" for word in algorithm.split()]
+    words += [f"algo.world_model.{word}" for word in model.split()]
+    launch("state", "float32", " ".join(["exp=dreamer_v3 metric.log_level=0", *words]))
 
 
 def swing_up(seed: str, limit: str, precision: str) -> float:
@@ -71,4 +91,4 @@ def swing_up(seed: str, limit: str, precision: str) -> float:
     return launch("state", precision, f"{words} algo.learning_starts=375")
 
 
-serve({"dreamer": dreamer, "swing_up": swing_up})
+serve({"dreamer": dreamer, "dreamer_v3": third_dreamer, "swing_up": swing_up})
