@@ -104,8 +104,8 @@ def _for_this_definition(method: type[Method], settings: Settings) -> Settings:
 
 def _note_skipped_preset(method: type[Method], settings: Settings) -> None:
     """`Settings(...)` takes the defaults, whichever preset it names."""
-    preset = settings.from_preset(dict(settings))
-    if skipped := sorted(preset.keys() - settings.model_fields_set):
+    given = {name: value for name, value in settings if name in settings.model_fields_set}
+    if skipped := sorted(settings.from_preset(given).keys() - given.keys()):
         name = method.__name__
         warnings.warn(
             f"{name}.Settings(...) applies no preset, so this run lacks the {settings.preset} "

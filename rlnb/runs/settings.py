@@ -190,6 +190,7 @@ class Settings(BaseModel):
             settings = cls(**values)
         except ValidationError as error:
             raise BadInput(cls._explain(error.errors()[0])) from None
+        settings.model_fields_set.update(cls.model_fields)  # its defaults are meant too
         settings.check()
         return settings
 

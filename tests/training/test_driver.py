@@ -104,6 +104,15 @@ def test_settings_that_name_a_preset_without_its_values_are_pointed_out():
         rlnb.train(rlnb.PPO, settings)
 
 
+@pytest.mark.filterwarnings("error:.*applies no preset")
+@pytest.mark.parametrize("preset", ["smoke", "laptop"])
+def test_configured_or_stored_settings_are_not_pointed_out(preset):
+    settings = rlnb.configure(rlnb.PPO, preset=preset, steps=64, eval_episodes=1)
+    run = rlnb.train(rlnb.PPO, settings)
+    older = {name: value for name, value in run.config.items() if name != "own_time_limit"}
+    assert rlnb.train(rlnb.PPO, rlnb.PPO.Settings.exactly(older)).path == run.path
+
+
 def test_the_same_run_is_shown_and_a_changed_one_is_new():
     run = train()
     before = {
