@@ -32,6 +32,12 @@ def launch(obs: str, precision: str, words: str) -> float:
     raise RuntimeError("sheeprl ended before it was measured")
 
 
+def quiet_run(experiment: str, algorithm: str, model: str) -> str:
+    words = [f"algo.{word}" for word in algorithm.split()]
+    words += [f"algo.world_model.{word}" for word in model.split()]
+    return " ".join([f"exp={experiment} metric.log_level=0", *words])
+
+
 def time_updates(algorithm) -> None:
     train, stopwatch = algorithm.train, laps(1)
 
@@ -55,9 +61,7 @@ def dreamer(obs: str, precision: str) -> None:
         critic.mlp_layers={s["critic_layers"]} learning_starts=125 per_rank_pretrain_steps=1000
         dense_act=torch.nn.{ACTIVATIONS[s["activation"]]}
         compile.enabled=false"""
-    words = [f"algo.{word}" for word in algorithm.split()]
-    words += [f"algo.world_model.{word}" for word in model.split()]
-    launch(obs, precision, " ".join(["exp=dreamer_v1 metric.log_level=0", *words]))
+    launch(obs, precision, quiet_run("dreamer_v1", algorithm, model))
 
 
 def third_dreamer() -> None:
@@ -70,9 +74,7 @@ def third_dreamer() -> None:
     algorithm = f"""per_rank_batch_size={s["batch"]} per_rank_sequence_length={s["sequence"]}
         horizon={s["horizon"]} dense_units={s["units"]} mlp_layers=2 critic.bins={s["bins"]}
         learning_starts=125 per_rank_pretrain_steps=1000"""
-    words = [f"algo.{word}" for word in algorithm.split()]
-    words += [f"algo.world_model.{word}" for word in model.split()]
-    launch("state", "float32", " ".join(["exp=dreamer_v3 metric.log_level=0", *words]))
+    launch("state", "float32", quiet_run("dreamer_v3", algorithm, model))
 
 
 def swing_up(seed: str, limit: str, precision: str) -> float:
