@@ -1,7 +1,7 @@
 """DreamerV3's losses beside sheeprl's, with the same weights on the same batch and dream.
 
-sheeprl's actor is given rlnb's weights. The other networks are rlnb's on both sides, since
-sheeprl's GRU has another form. `make bench` installs sheeprl.
+The layers are rlnb's on both sides, since sheeprl's GRU has another form. Each side makes its own
+distributions and losses of their outputs. `make bench` installs sheeprl.
 """
 
 import site
@@ -80,6 +80,8 @@ def the_behaviour(method: rlnb.DreamerV3, batch: dict, z: Tensor) -> None:
     # sheeprl rounds the chance of going on to 0 or 1, where rlnb keeps it.
     discount = s.discount * model.continuation(dream[1:])[..., None]
     returns = compute_lambda_values(reward[1:], value[1:], discount, s.lam)
+    show("Values", model.scalar.mean(method.critic(dream)), value[..., 0])
+    show("λ-returns", rlnb.lambda_return(reward[1:], value[1:], discount, s.lam), returns)
     weight = torch.cat([alive[None, :, None], discount]).cumprod(0).detach()
     actor = sheeprl.actor_loss(
         *(their_actor(method), dream, torch.cat([sample, sample[-1:]]), value, returns, weight),
