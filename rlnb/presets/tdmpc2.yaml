@@ -11,12 +11,19 @@
     model_lr: 1e-3
     continuation_weight: 1
 
+# Chosen on the tuning tasks of dmc20. Four environments share the cost of each search.
 - when: {preset: general, env: "dmc:*"}
   set:
     steps: 100_000
     eval_every: 10_000
     seed_steps: 2000
+    envs: 4
     action_repeat: 2
+    collect_steps: 200
+    updates: 100
+    recent_share: 0.25
+    rewarded_share: 0.15
+    bins: 51
     noise_correlation: 0.6
     continuation_weight: 0
 
@@ -24,9 +31,12 @@
   set:
     steps: 30_000
     eval_every: 3000
+    envs: 1
     action_repeat: 8
-    collect_steps: 200
     updates: 40
+    recent_share: 0
+    rewarded_share: 0
+    bins: 101
     discount: 0.95
 
 # The model of 5 million parameters.

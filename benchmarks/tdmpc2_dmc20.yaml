@@ -1,0 +1,3 @@
+notebook: tdmpc2
+suite: dmc20
+grid: {seed: [0]}
