@@ -14,14 +14,6 @@
     eval_every: 10_000
     seed_steps: 2000
     noise_correlation: 0.7
-
-# Chosen on the tuning tasks of dmc20.
-- when: {preset: general, env: "dmc:*", obs: state}
-  set:
-    envs: 4
-    action_repeat: 2
-    updates: 35
-    batch: 24
     sequence: 12
     memory_span: 4
     rewarded_share: 0.15
@@ -32,10 +24,16 @@
     hidden: 128
     units: 128
     model_lr: 1.5e-3
-    horizon: 4
     starts: 96
-    discount: 0.99
     entropy: 2e-3
+
+# Chosen on the tuning tasks of dmc20.
+- when: {preset: general, env: "dmc:*", obs: state}
+  set: {envs: 4, action_repeat: 2, updates: 35, batch: 24, horizon: 4, discount: 0.99}
+
+# Chosen on walker-walk and cartpole-swingup. The model sees the 64×64 pictures at half that side.
+- when: {preset: general, env: "dmc:*", obs: pixels}
+  set: {updates: 54, image_side: 32, image_weight: 8e-3, reward_weight: 3, horizon: 6}
 
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set:
@@ -93,6 +91,9 @@
 
 - when: {preset: paper, env: "dmc:*"}
   set: {action_repeat: 2}
+
+- when: {binary: true}
+  set: {normalise: false}
 
 - when: {preset: smoke}
   set: {classes: 4, horizon: 4, starts: 16}

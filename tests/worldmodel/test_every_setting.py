@@ -3,6 +3,7 @@
 import functools
 
 import pytest
+import toys
 from helpers import METHODS, hash_of, trained
 
 import rlnb
@@ -46,6 +47,7 @@ CHANGES = {
     "recent_share": (0.5, {"envs": 2}),
     "entropy_rate": (0.5, {"target_entropy": 0.6, "start_std": 0.1}),
     "symlog": (False, {}),
+    "binary": (True, {"env": toys.Copy, "normalise": False}),
     "scale_returns": (False, {"reward_multiplier": 1e6, "model_lr": 0.1, "updates": 10}),
     "latent": (24, {}),
     "group": (4, {}),

@@ -42,6 +42,17 @@ def test_the_kl_pulls_the_prior_in_full_and_the_posterior_by_its_share_above_the
     assert_close(pulls, (0.2 * plain[0], plain[1]))
 
 
+def test_binary_observations_are_fitted_by_their_likelihood_and_decoded_as_chances():
+    method = trained(rlnb.DreamerV3, **LEARNING | DREAMS, env=toys.Copy, binary=True)
+    batch, model = method.replay.sample(16, 4), method.model
+    seen = model.prepare(batch)
+    z, _ = model.observe(seen, batch["action"], batch["first"], sample=False)
+    chances = model.decode(z)["vector"]
+    likelihood = torch.distributions.Bernoulli(chances).log_prob(batch["vector"])
+    assert_close(method.observation_losses(seen, z)["vector"], -likelihood.sum(-1).mean())
+    assert_close(chances, batch["vector"], atol=0.2, rtol=0)
+
+
 def batch_of(method, **changes):
     batch = method.replay.sample(2, 4)
     flags = {"first": torch.zeros(4, 2, dtype=torch.bool), "terminal": batch["terminal"] & False}
@@ -100,6 +111,9 @@ def test_a_plan_is_remembered_within_its_episode_alone():
         ("TDMPC2", {"latent": 20}, "multiple of group"),
         ("TDMPC2", {"proposals": 12}, "too few"),
         ("DreamerV3", {"classes": 1}, "says nothing"),
+        ("DreamerV3", {"binary": True}, "only 0 and 1, and this task gave"),
+        ("DreamerV3", {"binary": True, "normalise": True}, "not standardised"),
+        ("DreamerV3", {"binary": True, "obs": "pixels"}, "only images"),
     ],
 )
 def test_what_it_cannot_do_is_refused(name, changes, says):

@@ -11,6 +11,7 @@ from rlnb.methods.worldmodel.rssm import RSSM
 from rlnb.nn.layers import start_small
 from rlnb.rl.distributions import Categoricals, unimix
 from rlnb.rl.scalars import Regression, TwoHot, symexp, symlog
+from rlnb.runs.errors import BadInput
 
 REACH = 20  # of the bins, in symlog: about 500 million
 
@@ -34,6 +35,26 @@ class SymlogSense(VectorSense):
         return symexp(numbers)
 
 
+class BinarySense(VectorSense):
+    """For numbers that are all 0 or 1, such as the cells of a board. It decodes to logits."""
+
+    def __init__(self, *sizes: Any):
+        super().__init__(*sizes)
+        nn.init.constant_(self.decode[-1].bias, -3)  # most cells are empty
+
+    def numbers(self, raw: Tensor, noisy: bool = False) -> Tensor:
+        # Only replayed observations are noisy, and those were checked when they were new.
+        if not noisy and len(others := raw[(raw != 0) & (raw != 1)]):
+            raise BadInput(
+                f"binary is for observations of only 0 and 1, and this task gave {others[0]:g}. "
+                "Set it to false."
+            )
+        return raw
+
+    def raw(self, numbers: Tensor) -> Tensor:
+        return numbers.sigmoid()
+
+
 class CategoricalModel(WorldModel):
     """`scalar` reads the outputs of its reward head, and those of the critic."""
 
@@ -43,6 +64,8 @@ class CategoricalModel(WorldModel):
         self.scalar = TwoHot(s.bins, REACH) if s.symlog else Regression()
 
     def make_vector_sense(self, size: int, s: Any) -> VectorSense:
+        if s.binary:
+            return BinarySense(size, self.size, s)
         return (SymlogSense if s.symlog else VectorSense)(size, self.size, s)
 
     def make_rssm(self, action: int, embedding: int, s: Any) -> RSSM:

@@ -7,8 +7,10 @@ import copy
 from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from rlnb.envs.observations import VECTOR
 from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.categorical import CategoricalModel
 from rlnb.methods.worldmodel.loop import Metrics
@@ -79,6 +81,14 @@ class DreamerV3(RecurrentMethod):
         losses["kl"] = s.kl_weight * self.kl_loss(posterior, prior)
         return losses | self.continuation_losses(batch, z)
 
+    def observation_losses(self, seen: Batch, z: Tensor) -> Metrics:
+        """Squared errors, but for `binary` numbers, whose loss is their log-likelihood."""
+        if not self.settings.binary:
+            return super().observation_losses(seen, z)
+        logits, others = self.model.senses[VECTOR].decode(z), dict(seen)
+        error = F.binary_cross_entropy_with_logits(logits, others.pop(VECTOR), reduction="none")
+        return super().observation_losses(others, z) | {VECTOR: error.sum(-1).mean()}
+
     def kl_loss(self, posterior: Any, prior: Any) -> Tensor:
         """Equation 5: the prior learns the posterior, and the posterior gives way a little."""
         s, divergence = self.settings, categorical_kl if self.settings.classes else kl
@@ -141,6 +151,11 @@ class DreamerV3(RecurrentMethod):
     def make_model(self) -> CategoricalModel:
         return CategoricalModel(self.spec, self.settings)
 
+    def check_task(self) -> None:
+        super().check_task()
+        if self.settings.binary and not self.spec.vector_size:
+            raise BadInput("binary is for numbers, and this task has only images. Set it to false.")
+
     class Settings(RecurrentSettings):
         presets = "dreamer_v3"
 
@@ -150,6 +165,7 @@ class DreamerV3(RecurrentMethod):
         bins: int = setting(255, "Of a two-hot number", ge=2)
         scale_returns: bool = setting(True, "Divide advantages by the range of the returns")
         normalise: bool = setting(True, "Standardise observations. Rewards are never scaled")
+        binary: bool = setting(False, "The observation's numbers are all 0 or 1: predict chances")
         reward_multiplier: float = setting(1, "Learn from rewards so many times as large", gt=0)
         horizon: int = setting(8, "Decisions in one dream", ge=1)
         starts: int = setting(64, "Most states of a batch that dreams start from", ge=1)
@@ -167,6 +183,8 @@ class DreamerV3(RecurrentMethod):
             super().check()
             if self.classes == 1:
                 raise BadInput("With classes = 1, a state says nothing. Use 2 or more, or 0.")
+            if self.binary and self.normalise:
+                raise BadInput("binary observations are not standardised. Set normalise to false.")
 
         @property
         def stochastic_size(self) -> int:

@@ -41,9 +41,9 @@ class RecurrentMethod(LatentMethod):
     def observation_losses(self, seen: Batch, z: Tensor) -> Metrics:
         """One weighted term each for the numbers, every image, and the mask of legal actions."""
         losses = {}
-        for key, sense in self.model.senses.items():
+        for key, real in seen.items():
             weight = 1 if key in (VECTOR, LEGAL) else self.settings.image_weight
-            losses[key] = weight * self.observation_loss(sense.decode(z), seen[key])
+            losses[key] = weight * self.observation_loss(self.model.senses[key].decode(z), real)
         return losses
 
     def observation_loss(self, predicted: Tensor, real: Tensor) -> Tensor:
