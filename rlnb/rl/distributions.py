@@ -2,6 +2,7 @@
 
 Events lie along the last axis, which every result sums over. A distribution over actions makes
 a `sample`, and `action` turns that into what the environment and the model are given.
+`sample_with` takes its standard normal noise from the caller, who can make that last.
 """
 
 import math
@@ -65,6 +66,9 @@ class TanhNormal:
     def sample(self) -> Tensor:
         return self.inner.sample()
 
+    def sample_with(self, noise: Tensor) -> Tensor:
+        return self.inner.mean + self.inner.std * noise
+
     def action(self, sample: Tensor) -> Tensor:
         return torch.tanh(sample)
 
@@ -97,6 +101,11 @@ class OneHot:
         # The Gumbel-max trick, without its logarithms.
         return one_hot_best(chance.detach() / torch.empty_like(chance).exponential_(), self.classes)
 
+    def sample_with(self, noise: Tensor) -> Tensor:
+        """The same trick, from one standard normal draw for each action."""
+        exponential = -torch.special.ndtr(noise).log()
+        return one_hot_best(self.logits.exp() / exponential.clamp(min=1e-7), self.classes)
+
     def action(self, sample: Tensor) -> Tensor:
         chance = self.logits.exp()
         return sample + (chance - chance.detach())
@@ -122,6 +131,9 @@ class ClippedNormal:
 
     def sample(self) -> Tensor:
         return self.inner.sample()
+
+    def sample_with(self, noise: Tensor) -> Tensor:
+        return self.inner.mean + self.inner.std * noise
 
     def action(self, sample: Tensor) -> Tensor:
         """Clipped into [−1, 1] by a division, which lets the gradient through."""

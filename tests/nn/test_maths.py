@@ -70,6 +70,7 @@ def test_one_hot_draws_follow_their_chances():
     torch.manual_seed(0)
     chances = torch.tensor([0.1, 0.6, 0.3])
     policy = OneHot(chances.log().expand(20_000, 3))
+    assert_close(policy.sample_with(torch.randn(20_000, 3)).mean(0), chances, atol=0.015, rtol=0)
     assert_close(policy.sample().mean(0), chances, atol=0.015, rtol=0)
     assert_close(policy.entropy()[0], D.Categorical(chances).entropy())
 

@@ -41,6 +41,23 @@ def test_it_learns_to_reach_the_middle(name, changes):
     assert evaluate(method.policy, method.settings, 20, 0)["return_mean"] > 8
 
 
+@pytest.mark.parametrize("name", ["Dreamer", "DreamerV3"])
+@pytest.mark.parametrize("choose", ["random_action", "explore"])
+def test_lasting_noise_repeats_choices_and_keeps_their_chances(name, choose):
+    kind = getattr(rlnb, name)
+
+    def chosen(correlation):
+        torch.manual_seed(0)
+        method = kind(tiny(kind, env=toys.Choose, envs=20, noise_correlation=correlation))
+        z = torch.zeros(20, method.model.size)
+        return torch.stack([getattr(method, choose)(z).detach().round() for _ in range(400)])
+
+    fresh, lasting = chosen(0), chosen(0.9)
+    assert_close(lasting.mean((0, 1)), fresh.mean((0, 1)), atol=0.05, rtol=0)
+    repeats = [(each[1:] * each[:-1]).sum(-1).mean() for each in (fresh, lasting)]
+    assert repeats[0] < 0.4 and repeats[1] > 0.7
+
+
 def test_the_planner_finds_each_environments_known_optimum():
     torch.manual_seed(0)
     best = torch.tensor([[[0.3, -0.7], [2.0, 0.0]], [[-0.2, 0.9], [0.5, -3.0]]])  # [H, envs, A]
@@ -59,7 +76,6 @@ def test_the_planner_finds_each_environments_known_optimum():
         ("PlaNet", {"env": toys.Choose}, "discrete. Use the dreamer"),
         ("ActorPool", {"env": toys.Choose, "act_with": "plan"}, "discrete. Use merge or member"),
         ("Dreamer", {"env": toys.Choose, "entropy_rate": 0.1}, "for continuous actions"),
-        ("Dreamer", {"env": toys.Choose, "noise_correlation": 0.1}, "for continuous actions"),
         ("PlaNet", {"recent_share": 0.6, "rewarded_share": 0.6}, "add up to more than 1"),
         ("PlaNet", {"memory_span": 3}, "Use an even number"),
         ("PlaNet", {"elites": 13}, "more than the 12 candidates"),

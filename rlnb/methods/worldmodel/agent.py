@@ -102,8 +102,8 @@ class Agent(nn.Module):
 
     def act(self, z: Tensor, sample: bool = False) -> Tensor:
         policy = self.distribution(self.outputs(z))
-        if sample and self.lasting_noise and isinstance(policy, TanhNormal):
-            return policy.action(policy.inner.mean + policy.inner.std * self.lasting_noise())
+        if sample and self.lasting_noise:
+            return policy.action(policy.sample_with(self.lasting_noise()))
         return policy.action(policy.sample()) if sample else policy.mode()
 
     def values(self, critics: nn.ModuleList, z: Tensor) -> Tensor:

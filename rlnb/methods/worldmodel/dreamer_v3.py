@@ -120,8 +120,8 @@ class DreamerV3(RecurrentMethod):
 
     def explore(self, z: Tensor) -> Tensor:
         policy = self.distribution(self.actor_outputs(z))
-        if self.lasting_noise and isinstance(policy, ClippedNormal):
-            return policy.action(policy.inner.mean + policy.inner.std * self.lasting_noise.next())
+        if self.lasting_noise:
+            return policy.action(policy.sample_with(self.lasting_noise.next()))
         return policy.action(policy.sample())
 
     def actor_outputs(self, z: Tensor) -> Tensor:

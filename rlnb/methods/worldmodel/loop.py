@@ -79,11 +79,12 @@ class LatentMethod(Method):
 
     def random_action(self, z: Tensor) -> Tensor:
         if self.lasting_noise:
-            return self.lasting_noise.uniform()[: len(z)]  # a view plays in one environment
-        uniform = torch.rand(len(z), self.spec.action_size, device=z.device)
+            uniform = self.lasting_noise.uniform()[: len(z)]  # a view plays in one environment
+        else:
+            uniform = 2 * torch.rand(len(z), self.spec.action_size, device=z.device) - 1
         if (legal := self.model.legal(z)) is not None:
-            uniform = uniform + legal
-        return one_hot_best(uniform, self.spec.classes) if self.spec.discrete else 2 * uniform - 1
+            uniform = uniform + 2 * legal
+        return one_hot_best(uniform, self.spec.classes) if self.spec.discrete else uniform
 
     def noisy_action(self, z: Tensor) -> Tensor:
         action, noise = self.explore(z), self.settings.noise
@@ -137,10 +138,6 @@ class LatentMethod(Method):
     def check_task(self) -> None:
         if isinstance(self.spec, Team):
             raise BadInput("A world model takes one agent. Use the notebook mappo for a team.")
-        if self.settings.noise_correlation and self.spec.discrete:
-            raise BadInput(
-                "noise_correlation is for continuous actions, unlike these. Set it to 0."
-            )
 
     def start(self) -> None:
         s = self.settings

@@ -20,7 +20,7 @@ class LatentSettings(Settings):
         0.2, "Exploration: added Gaussian σ, or chance of any choice", ge=0, le=1
     )
     noise_correlation: float = setting(
-        0, "Share of a random or sampled continuous action's noise that lasts", ge=0, lt=1
+        0, "Share of a random or sampled action's noise that lasts", ge=0, lt=1
     )
     replay_rows: int = setting(1_000_000, "Decisions that replay keeps; the oldest go", ge=1)
     batch: int = setting(16, "Sequences in one update", ge=1)
