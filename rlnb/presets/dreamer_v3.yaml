@@ -35,6 +35,35 @@
 - when: {preset: general, env: "dmc:*", obs: pixels}
   set: {updates: 54, image_side: 32, image_weight: 8e-3, reward_weight: 3, horizon: 6}
 
+# Chosen on breakout. Standardised, a cell that is seldom lit would drown all the others.
+- when: {preset: general, env: "minatar:*", obs: state}
+  set:
+    steps: 100_000
+    eval_every: 10_000
+    curve_episodes: 10
+    binary: true
+    normalise: false
+    envs: 4
+    updates: 48
+    noise_correlation: 0.7
+    batch: 32
+    sequence: 8
+    recent_share: 0.35
+    state_size: 32
+    classes: 4
+    bins: 101
+    belief: 128
+    hidden: 128
+    units: 128
+    reward_weight: 3
+    continuation_weight: 5
+    kl_weight: 0.2
+    free_nats: 0.3
+    model_lr: 2e-3
+    horizon: 12
+    starts: 96
+    slow_rate: 0.3
+
 - when: {preset: laptop, env: "dmc:cartpole-*", obs: state}
   set:
     steps: 40_000
