@@ -40,7 +40,8 @@ class BinarySense(VectorSense):
 
     def __init__(self, *sizes: Any):
         super().__init__(*sizes)
-        nn.init.constant_(self.decode[-1].bias, -3)  # most cells are empty
+        *_, last_bias = self.decode.parameters()
+        nn.init.constant_(last_bias, -3)  # most cells are empty
 
     def numbers(self, raw: Tensor, noisy: bool = False) -> Tensor:
         # Only replayed observations are noisy, and those were checked when they were new.
