@@ -277,3 +277,9 @@ def test_in_a_crowd_of_elites_only_the_first_is_numbered():
     points = np.array([[10, 1], [10.1, 1.01], [10, 2], [50, 1], [0, 0], [0, 0]])
     assert _apart(points) == [0, 2, 3, 4]
     assert _apart(np.ones((3, 2))) == [0]
+
+
+def test_a_dream_of_a_board_is_shown_on_cells_that_change():
+    run = train(rlnb.DreamerV3, env="minatar:breakout", binary=True, time_limit=20)
+    real = [np.ptp(ax.lines[0].get_ydata()) for ax in views.open_loop(run).axes[:5]]
+    assert real == [1] * 5

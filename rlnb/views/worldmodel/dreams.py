@@ -29,9 +29,14 @@ def as_colour(frames: np.ndarray) -> np.ndarray:
 
 
 def traces(spec: Spec, real: Rows, dream: Rows) -> list[tuple[str, np.ndarray, np.ndarray]]:
-    """The name, real values and dreamed values of the first few numbers and of the reward."""
-    names = spec.vector_names()[:MOST_TRACES]
-    found = [(name, real[VECTOR][:, i], dream[VECTOR][:, i]) for i, name in enumerate(names)]
+    """The name, real values and dreamed values of a few numbers and of the reward.
+
+    Those that change are preferred: most cells of a board never do.
+    """
+    names = spec.vector_names()
+    order = sorted(range(len(names)), key=lambda i: np.ptp(real[VECTOR][:, i]) == 0)
+    shown = sorted(order[:MOST_TRACES])
+    found = [(names[i], real[VECTOR][:, i], dream[VECTOR][:, i]) for i in shown]
     earned = np.where(real["first"], np.nan, real["reward"])  # nothing is earned by starting
     return [*found, ("reward", earned, np.where(real["first"], np.nan, dream["reward"]))]
 
