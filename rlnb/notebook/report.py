@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from bs4 import BeautifulSoup
 from math_core import LatexToMathML
 from nbconvert.filters import strip_ansi
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -74,7 +76,9 @@ def _cells(notebook: NotebookNode) -> str:
     """The cells as far as they ran."""
     ran = any(cell.get("execution_count") for cell in notebook.cells)
     parts = []
-    for cell in notebook.cells:
+    # A kernel sends printed text in pieces, as time passes.
+    whole, _ = CoalesceStreamsPreprocessor().preprocess(deepcopy(notebook), {})
+    for cell in whole.cells:
         if "papermill-error-cell-tag" in cell.metadata.get("tags", ()):
             continue
         if cell.cell_type == "markdown":

@@ -11,6 +11,7 @@ from helpers import ROOT, command, flags, result_of, train, write_notebook
 
 import rlnb
 from rlnb.cli import main
+from rlnb.notebook.report import report_notebook
 
 
 def papermill(*words):
@@ -123,6 +124,13 @@ def test_a_report_executes_nothing_and_holds_no_script():
     assert main(["report", str(run.path)]) == 0
     page = (run.path / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;alert(1)" in page and not Path("ran").exists()
+
+
+def test_printed_text_that_came_in_pieces_is_one_block():
+    pieces = [nbformat.v4.new_output("stream", text=text) for text in ("one\nt", "wo\n")]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("f()", outputs=pieces)])
+    assert "<pre>one\ntwo\n</pre>" in report_notebook(notebook, Path("page.html")).read_text()
+    assert notebook.cells[0].outputs[0].text == "one\nt"
 
 
 def test_init_copies_the_notebooks_and_keeps_the_users_edits():

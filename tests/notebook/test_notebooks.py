@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 from helpers import flags, result_of
 
 import rlnb
@@ -26,7 +27,8 @@ def test_each_notebook_runs_at_smoke_into_a_whole_report(name):
     assert "error:" not in page.split("<body>")[1]
     if name != "start_here":
         assert page.count('class="source"') >= 4 and "has no code named" not in page
-        assert page.count('alt="A diagram: ') == 1 and "views.diagram" not in page
+        assert page.count('alt="A diagram: ') == 1
+        assert "views.diagram" not in BeautifulSoup(page, "html.parser").text
     if name == "doom_qd":  # its agents race each other
         return
     # The notebook adds nothing to the method: a plain script gives the same run.

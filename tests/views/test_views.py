@@ -3,8 +3,10 @@ import io
 import re
 import shutil
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
+import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import pytest
@@ -21,7 +23,8 @@ from rlnb.runs.manifest import Manifest
 from rlnb.runs.progress import Progress
 from rlnb.runs.settings import TIME_LIMIT
 from rlnb.views.common import terminal
-from rlnb.views.common.canvas import Html, Plot
+from rlnb.views.common.actions import GYMNASIUM, action_names
+from rlnb.views.common.canvas import Html, Plot, panels
 from rlnb.views.common.movies import film
 from rlnb.views.common.playing import aside, episode, open_env, picture
 from rlnb.views.onpolicy.elites import _apart
@@ -237,6 +240,30 @@ def test_every_axis_of_a_chapters_plots_is_labelled(name):
     assert len(drawn) >= 2
     for ax in (ax for plot in drawn for ax in plot.axes if ax.lines):
         assert ax.get_xlabel() and (ax.get_ylabel() or ax.get_title()), ax.figure.about
+
+
+def test_long_numbers_on_an_axis_of_half_the_page_do_not_touch():
+    plot, (ax, _) = panels("", 2)
+    ax.plot([100, 100.41], [100, 102.5])
+    plot.png()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 2 and all(left.x1 + 3 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_actions_have_their_names_unless_a_wrapper_may_have_changed_them():
+    for task, names in GYMNASIUM.items():
+        latest = max(name for name in gym.registry if name.startswith(f"{task}-v"))
+        assert gym.make(latest).action_space.n == len(names)
+    run = train(env="CartPole-v1")
+    assert views.steer_dream(run).choices[0].options == (("left", 0), ("right", 1))
+    wrapped = trained(rlnb.PPO, env="CartPole-v1", wrappers=[gym.wrappers.FlattenObservation])
+    assert action_names(wrapped, [0, 1]) == ["0", "1"]
+
+
+def test_a_clip_that_is_shorter_than_its_episode_says_so():
+    run = train()
+    assert "first 4 decisions" in views.video(run, 4).text
+    assert "decisions" not in views.video(run).text
 
 
 def test_a_task_whose_code_was_changed_has_no_published_score(monkeypatch):

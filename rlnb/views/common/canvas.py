@@ -11,6 +11,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -86,14 +87,16 @@ def panels(
     """A figure as wide as the page, and its `count` axes."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    plot = Plot(figsize=(8.4, rows * height + 0.3), layout="constrained")
+    # The gap between rows tells one panel's label from the next one's title.
+    layout = ConstrainedLayoutEngine(hspace=0.1)
+    plot = Plot(figsize=(8.4, rows * height + 0.3), layout=layout)
     plot.about = about
     axes = [plot.add_subplot(rows, columns, i + 1) for i in range(count)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.tick_params(labelsize=9)
         ax.set_prop_cycle(color=COLOURS)
-        if columns > 2:  # ticks take most of the time to draw, and a small panel needs few
+        if columns > 1:  # ticks take most of the time to draw, and a small panel needs few
             ax.locator_params(nbins=5)
     return plot, axes
 

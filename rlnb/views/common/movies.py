@@ -81,5 +81,7 @@ def video(run: Run, decisions: int = 250) -> Html:
     who = "team" if len(method.spec.agents) > 1 else "agent"
     caption = f"Left: random actions earn {number(chance)} in this clip. "
     caption += f"Right: the {who} earns {number(ours)}."
+    if len(frames) > decisions:
+        caption += f" The clip is the first {decisions} decisions."
     rate = max(12, min(30, 100 / run.config.action_repeat))
     return movie(frames, rate if len(frames) > 60 else 6, caption)

@@ -165,7 +165,7 @@ def losses(run: "Run") -> Plot | Html:
         steps, values = lines[name]
         ax.plot(steps, values, color=BLUE, linewidth=1, marker="." if len(steps) < 10 else None)
         ax.set_title(plain(name), fontsize=10)
-        if values.min() > 0 and values.max() > 30 * values.min():
+        if values.min() > 0 and values.max() > 100 * values.min():  # two powers of ten to label
             ax.set_yscale("log")
         steps_axis(ax)
     return plot

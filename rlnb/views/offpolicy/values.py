@@ -12,7 +12,8 @@ from rlnb.methods.offpolicy.loop import OffPolicyMethod, Tensors
 from rlnb.rl.policies import ReactivePolicy, one_agent
 from rlnb.runs.errors import BadInput
 from rlnb.training.run import Run
-from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels, plain
+from rlnb.views.common.actions import action_labels
+from rlnb.views.common.canvas import BLUE, GREY, ORANGE, Html, Plot, note, panels
 from rlnb.views.common.controls import scrubber
 from rlnb.views.common.playing import Turn, aside, episode
 
@@ -32,10 +33,8 @@ def _draw_choices(ax: Any, method: Any, obs: Tensors, factor: int) -> None:
     values = method.values(obs)[0, own].numpy() * method.reward_unit
     legal = np.flatnonzero(obs[LEGAL][0, own].numpy() if spec.masked else np.ones(len(own)))
     shown = np.sort(legal[np.argsort(-values[legal], kind="stable")[:MOST_BARS]])
-    names = spec.action_names if 0 < len(spec.action_names) <= 6 else []
-    labels = [plain(names[i]).lower().replace("_", "\n") if names else str(i) for i in shown]
     colours = [ORANGE if i == shown[values[shown].argmax()] else BLUE for i in shown]
-    ax.scatter(labels, values[shown], color=colours, s=70)
+    ax.scatter(action_labels(method, shown), values[shown], color=colours, s=70)
     ax.set(xlabel="action; the best is orange", ylabel="Q")
     ax.margins(0.25)
 

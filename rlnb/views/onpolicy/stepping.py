@@ -7,6 +7,7 @@ import numpy as np
 
 from rlnb.rl.distributions import MultiCategorical
 from rlnb.training.run import Run
+from rlnb.views.common.actions import action_labels
 from rlnb.views.common.canvas import BLUE, GREY, Plot, panels, plain
 from rlnb.views.common.controls import scrubber
 from rlnb.views.onpolicy.actors import moments, seats
@@ -14,16 +15,12 @@ from rlnb.views.onpolicy.actors import moments, seats
 MOST_BARS = 20
 
 
-def _draw_policy(ax: Any, policy: Any, at: int, names: list[str]) -> None:
+def _draw_policy(ax: Any, policy: Any, at: int, method: Any) -> None:
     if isinstance(policy, MultiCategorical):
         chances = policy.factors[0][:, 0, at].exp().numpy()
         likeliest = np.sort(np.argsort(-chances)[:MOST_BARS])
-        named = 0 < len(names) <= 5
-        labels = [
-            plain(names[i]).lower().replace("_", "\n") if named else str(i) for i in likeliest
-        ]
-        ax.bar(labels, chances[likeliest], color=BLUE)
-        ax.tick_params(axis="x", labelsize=7 if named else 9)
+        ax.bar(action_labels(method, likeliest), chances[likeliest], color=BLUE)
+        ax.tick_params(axis="x", labelsize=9 if len(likeliest) < 4 else 7)
         part = "action" if len(policy.factors) == 1 else "first part of the action"
         ax.set(xlabel=part, ylabel="probability", ylim=(0, 1))
     else:
@@ -47,7 +44,7 @@ def step_through(run: Run, decisions: int = 100) -> ipywidgets.Widget:
             axes[0].imshow(moment.frame)
             axes[0].set_title(f"decision {now}", fontsize=10)
             axes[0].axis("off")
-        _draw_policy(axes[-2], moment.policies[index], at, method.spec.action_names)
+        _draw_policy(axes[-2], moment.policies[index], at, method)
         axes[-2].set_title(
             "the actor" + f" of {plain(name)}" * (len(agent.options) > 1), fontsize=10
         )

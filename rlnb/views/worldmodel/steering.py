@@ -13,6 +13,7 @@ from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.predictions import SEEN, decoded, dreamt
 from rlnb.rl.storage import Rows
 from rlnb.training.run import Run
+from rlnb.views.common.actions import action_names
 from rlnb.views.common.canvas import GREY, Plot, panels
 from rlnb.views.common.controls import Picture, buttons
 from rlnb.views.common.playing import aside, episode, open_env
@@ -71,9 +72,12 @@ class _Steering(Picture):
     def __init__(self, method: Any):
         self.method, self.env, spec = method, open_env(method), method.spec
         if spec.discrete:
+            names = (action_names(method, range(count)) for count in spec.classes)
             self.choices = [
-                ipywidgets.ToggleButtons(options=range(count), description="action")
-                for count in spec.classes
+                ipywidgets.ToggleButtons(
+                    options=[(name, i) for i, name in enumerate(each)], description="action"
+                )
+                for each in names
             ]
         else:
             slider = {"min": -1, "max": 1, "step": 0.1}

@@ -1,0 +1,34 @@
+"""What to call each choice of a discrete task."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rlnb.views.common.canvas import plain
+
+MOST_NAMES = 6  # more do not fit under one panel
+# Gymnasium names these in its documentation only.
+GYMNASIUM = {
+    "Acrobot": ["torque -1", "none", "torque +1"],
+    "Blackjack": ["stick", "hit"],
+    "CartPole": ["left", "right"],
+    "CliffWalking": ["up", "right", "down", "left"],
+    "FrozenLake": ["left", "down", "right", "up"],
+    "LunarLander": ["none", "left engine", "main engine", "right engine"],
+    "MountainCar": ["left", "none", "right"],
+    "Taxi": ["south", "north", "east", "west", "pick up", "drop off"],
+}
+
+
+def action_names(method: Any, choices: Iterable[int]) -> list[str]:
+    """Their names if the task has few enough, and else their numbers."""
+    s, names = method.settings, method.spec.action_names
+    if not names and not s.wrappers:  # a wrapper may give the numbers other meanings
+        names = GYMNASIUM.get(s.stored()["env"].rpartition("-v")[0], [])
+    if not 0 < len(names) <= MOST_NAMES:
+        return list(map(str, choices))
+    return [str(names[i]).lower().replace("_", " ") for i in choices]
+
+
+def action_labels(method: Any, choices: Iterable[int]) -> list[str]:
+    """For an axis: a word on each line."""
+    return [plain(name).replace(" ", "\n") for name in action_names(method, choices)]
