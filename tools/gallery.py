@@ -32,6 +32,19 @@ video { width: 200%; height: 100%; margin-left: -100%; object-fit: cover; }
 h2, .card p { font-size: 1em; margin: .5em .7em; }
 small { color: #555; }
 """
+# The README's picture. Most chapters open on a cart-pole, so here some take another task.
+TILES = {
+    "dreamer": "dmc:cartpole-swingup",
+    "sac": "dmc:cheetah-run",
+    "tdmpc2": "dmc:walker-walk -p steps 30000",
+    "start_here": "Pendulum-v1",
+    "dqn": "minatar:breakout -p steps 200000",
+    "mappo": "battle:3m",
+    "self_play": "pz:pettingzoo.classic.tictactoe_v3",
+    "stag_hunt": "game:stag_hunt",
+    "doom_a2c": "doom:basic",
+    "doom_qd": "doom:deadly_corridor",
+}
 
 
 def reading_order() -> list[str]:
@@ -102,11 +115,33 @@ def build(folder: Path) -> Path:
     for name, chapter in pages.items():
         (site / f"{name}.html").write_text(str(chapter), encoding="utf-8")
     cards = "".join(card(name, pages.get(name), run) for name, run in runs.items())
+    return write_cards(cards, site / "index.html")
+
+
+def write_cards(cards: str, path: Path) -> Path:
     head = f'<meta charset="utf-8"><title>rlnb gallery</title><style>{STYLE}</style>'
     head += '<meta name="viewport" content="width=device-width, initial-scale=1">'
     page = f'<!DOCTYPE html><html lang="en">{head}<h1>rlnb gallery</h1><main>{cards}</main></html>'
-    (site / "index.html").write_text(page, encoding="utf-8")
-    return site / "index.html"
+    path.write_text(page, encoding="utf-8")
+    return path
+
+
+def train(*words: str) -> None:
+    if code := main(["run", *words]):
+        sys.exit(code)
+
+
+def tile(chapter: str, folder: Path) -> str:
+    """The card of the chapter's run on its task in `TILES`, which is trained if there is none."""
+    task, *changes = TILES[chapter].split()
+
+    def found() -> Record | None:
+        return best_run(chapter, [run for run in runs_in(folder) if run.config["env"] == task])
+
+    if not found():
+        train(chapter, "-p", "env", task, *changes)
+    run = found()
+    return card(chapter, run and linked(run.path / "report.html", ()), run)
 
 
 def photograph(index: Path, picture: Path) -> None:
@@ -124,11 +159,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("outputs"))
     parser.add_argument("--train", action="store_true", help="first run each missing default")
-    parser.add_argument("--picture", type=Path, help="also save a screenshot; needs chromium")
+    parser.add_argument("--picture", type=Path, help="also make the README's; needs chromium")
     args = parser.parse_args()
     for name in notebooks() if args.train else ():  # compare is last, and has all their runs
-        if not best_run(name, runs_in(args.folder)) and (code := main(["run", name])):
-            sys.exit(code)
+        if not best_run(name, runs_in(args.folder)):
+            train(name)
     print(f"Gallery: {(index := build(args.folder))}")
     if args.picture:
-        photograph(index, args.picture)
+        tiles = "".join(tile(chapter, args.folder) for chapter in TILES)
+        photograph(write_cards(tiles, index.with_name("tiles.html")), args.picture)

@@ -116,3 +116,11 @@ def test_the_map_names_every_chapter_and_each_leads_to_the_next():
     order = links("start_here")
     assert sorted(order) == sorted(notebooks().keys() - {"start_here"})
     assert [links(name, slice(-1, None))[-1] for name in order] == [*order[1:], "start_here"]
+
+
+def test_every_task_that_a_chapter_names_exists():
+    text = "".join("".join(cell["source"]) for name in notebooks() for cell in cells_of(name))
+    named = re.findall(r'[`"]((?:dmc|mpe|game|boxes|battle|doom|minatar|pz):[\w.-]+)[`"]', text)
+    assert len(set(named)) > 15
+    for task in set(named):
+        rlnb.make_env(task).close()

@@ -17,6 +17,7 @@ from helpers import ROOT, train, trained
 import rlnb
 from rlnb import views
 from rlnb.catalogue import cells_of
+from rlnb.envs.simulators.particles import PUSHES
 from rlnb.notebook.channel import Channel
 from rlnb.notebook.train import _ToLauncher
 from rlnb.runs.manifest import Manifest
@@ -256,6 +257,9 @@ def test_actions_have_their_names_unless_a_wrapper_may_have_changed_them():
         assert gym.make(latest).action_space.n == len(names)
     run = train(env="CartPole-v1")
     assert views.steer_dream(run).choices[0].options == (("left", 0), ("right", 1))
+    bars = action_names(trained(rlnb.MAPPO, env="mpe:simple_spread"), range(5))
+    pushes = dict(zip(bars, PUSHES / 5, strict=True))
+    assert pushes == {"none": 0, "left": -1, "right": 1, "up": 1j, "down": -1j}
     wrapped = trained(rlnb.PPO, env="CartPole-v1", wrappers=[gym.wrappers.FlattenObservation])
     assert action_names(wrapped, [0, 1]) == ["0", "1"]
 

@@ -17,13 +17,16 @@ GYMNASIUM = {
     "MountainCar": ["left", "none", "right"],
     "Taxi": ["south", "north", "east", "west", "pick up", "drop off"],
 }
+PARTICLES = {
+    f"mpe:{name}_spread": ["none", "left", "right", "down", "up"] for name in ("simple", "sparse")
+}
 
 
 def action_names(method: Any, choices: Iterable[int]) -> list[str]:
     """Their names if the task has few enough, and else their numbers."""
     s, names = method.settings, method.spec.action_names
     if not names and not s.wrappers:  # a wrapper may give the numbers other meanings
-        names = GYMNASIUM.get(s.stored()["env"].rpartition("-v")[0], [])
+        names = (GYMNASIUM | PARTICLES).get(s.stored()["env"].split("-v")[0], [])
     if not 0 < len(names) <= MOST_NAMES:
         return list(map(str, choices))
     return [str(names[i]).lower().replace("_", " ") for i in choices]
