@@ -52,6 +52,7 @@ CHANGES = {
     "latent": (24, {}),
     "group": (4, {}),
     "plan_from": ("last plan", {}),
+    "target_from": ("mean", {}),
     "plan_with_value": (False, {}),
     "target_entropy": (0.6, {"entropy_rate": 0.5, "start_std": 0.3}),
 }

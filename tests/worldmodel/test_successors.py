@@ -24,6 +24,7 @@ DREAMS = {"starts": 32, "belief": 32, "hidden": 32, "state_size": 8, "kl_weight"
         ("DreamerV3", DREAMS | {"reward_multiplier": 1000}),
         ("DreamerV3", DREAMS | {"env": toys.Choose, "steps": 800}),
         ("TDMPC2", {"updates": 20}),
+        ("TDMPC2", {"updates": 20, "target_from": "mean", "ensemble_bonus": 0.05}),
         ("TDMPC2", {"act_with": "policy", "updates": 20}),
         ("TDMPC2", {"plan_from": "last plan", "plan_with_value": False, "candidates": 40}),
     ],
@@ -86,8 +87,21 @@ def test_nothing_counts_after_a_plan_ends_the_episode():
     assert_close(method.plan_return(z, plans)[0], first_reward)
 
 
-def test_a_remembered_plan_resumes_and_compiles_bit_for_bit(recwarn):
-    kind, changes = rlnb.TDMPC2, {"plan_from": "last plan"}
+def test_the_bonus_reaches_the_critics_and_not_the_reward_head():
+    method = trained(rlnb.TDMPC2, ensemble_bonus=1, compile=False)
+    batch, z, weight = batch_of(method), torch.rand(4, 2, 16), torch.ones(3, 2)
+
+    def losses(bonus):
+        method.bonus_ensemble.weight = bonus
+        torch.manual_seed(0)
+        return method.model_losses(batch, z, weight)
+
+    without, paid = losses(0), losses(1)
+    assert [name for name in paid if paid[name] != without[name]] == ["critic"]
+
+
+def test_a_remembered_plan_and_a_bonus_resume_and_compile_bit_for_bit(recwarn):
+    kind, changes = rlnb.TDMPC2, {"plan_from": "last plan", "ensemble_bonus": 0.05}
     resumes_bit_for_bit(kind, recwarn, (0.5,), **changes, envs=2, collect_steps=14)
     fast, plain = (trained(kind, compile=c, steps=200, **changes) for c in (True, False))
     assert hash_of(fast.state_dict()["weights"]) == hash_of(plain.state_dict()["weights"])

@@ -112,7 +112,8 @@ class Dreamer(WorldModelMethod):
     def __init__(self, settings: DreamingSettings, spec: Spec | None = None):
         super().__init__(settings, spec)
         self.agent = self.make_agent()
-        self.bonus_ensemble = Novelty(self) if settings.ensemble_bonus else None
+        state = settings.state_size, self.model.rssm.state
+        self.bonus_ensemble = Novelty(self, *state) if settings.ensemble_bonus else None
 
     def check_task(self) -> None:
         super().check_task()

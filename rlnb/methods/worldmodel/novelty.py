@@ -1,11 +1,13 @@
-"""A small dreamed reward for the unfamiliar, so that an actor has somewhere to go before it has
+"""A small made-up reward for the unfamiliar, so that an actor has somewhere to go before it has
 seen any real one. It is Plan2Explore's idea, without an explorer of its own."""
+
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from rlnb.methods.worldmodel.model import Batch
-from rlnb.methods.worldmodel.variational import WorldModelMethod
 from rlnb.nn.layers import mlp
 
 MEMBERS, UNITS, LR = 4, 48, 1e-3
@@ -13,15 +15,18 @@ USUAL_RATE = 0.02
 
 
 class Novelty(nn.Module):
-    """An ensemble that predicts the next stochastic state, and disagrees where it has no data."""
+    """An ensemble that predicts the next state, and disagrees where it has no data.
 
-    usual: Tensor  # the running mean of that disagreement in dreams
+    `state_of` picks the `size` entries that it predicts.
+    """
 
-    def __init__(self, method: WorldModelMethod):
+    usual: Tensor  # the running mean of that disagreement
+
+    def __init__(self, method: Any, size: int, state_of: Callable[[Tensor], Tensor]):
         super().__init__()
         s, inputs = method.settings, method.model.size + method.spec.action_size
-        self.weight, self.state_of = s.ensemble_bonus, method.model.rssm.state
-        self.members = mlp(inputs, UNITS, 1, s.state_size, "relu", MEMBERS)
+        self.weight, self.state_of = s.ensemble_bonus, state_of
+        self.members = mlp(inputs, UNITS, 1, size, "relu", MEMBERS)
         self.register_buffer("usual", torch.ones(()))
         self.optimiser = method.optimiser(self.to(method.device), lr=LR, stacked=True)
 

@@ -12,6 +12,7 @@ from rlnb.envs.spaces import Spec
 from rlnb.methods.worldmodel.implicit import ImplicitModel
 from rlnb.methods.worldmodel.loop import LatentMethod, Metrics
 from rlnb.methods.worldmodel.model import Batch
+from rlnb.methods.worldmodel.novelty import Novelty
 from rlnb.methods.worldmodel.settings import LatentSettings
 from rlnb.nn.layers import mlp, start_small
 from rlnb.rl.distributions import Gaussian, TanhNormal
@@ -43,6 +44,8 @@ class TDMPC2(LatentMethod):
         self.model_optimiser.step(torch.stack(list(losses.values())).sum())
         losses["actor"] = self.actor_loss(z.detach(), weight)
         self.actor_optimiser.step(losses["actor"])
+        if self.bonus_ensemble:
+            losses["novelty"] = self.fit_novelty(self.bonus_ensemble, batch)
         soft_update(self.slow_critics, model.critics, s.target_rate)
         return {f"loss/{name}": loss.detach() for name, loss in losses.items()}
 
@@ -54,6 +57,8 @@ class TDMPC2(LatentMethod):
         with torch.no_grad():
             next_z = model.encode(after)
             target = reward + s.discount * goes_on * self.next_value(next_z)
+            if self.bonus_ensemble:  # only the critics hear of it, so `reward` stays true
+                target += self.bonus_ensemble(z[:-1], action)
         reward_error = model.scalar.loss(model.reward_logits(z[:-1], action), reward)
         q_error = model.scalar.loss(self.q_logits(model.critics, z[:-1], action), target).mean(0)
         errors = {
@@ -68,8 +73,9 @@ class TDMPC2(LatentMethod):
         return {name: (weight * error).mean() for name, error in errors.items()}
 
     def next_value(self, z: Tensor) -> Tensor:
-        """The lower of two slow critics, at an action of the policy."""
-        return self.two_values(self.slow_critics, z, self.sample(z)).amin(0)
+        """Of two slow critics, at an action of the policy."""
+        q = self.two_values(self.slow_critics, z, self.sample(z))
+        return q.amin(0) if self.settings.target_from == "lower" else q.mean(0)
 
     def actor_loss(self, z: Tensor, weight: Tensor) -> Tensor:
         """Equation 4, negated. As in the authors' code, the entropy is multiplied by A."""
@@ -78,6 +84,11 @@ class TDMPC2(LatentMethod):
         q = self.two_values(self.model.critics, z, policy.action(sample)).mean(0)
         entropy = -self.spec.action_size * policy.log_prob(sample)
         return -(weight * (q / self.q_range.update(q[0]) + self.settings.entropy * entropy)).mean()
+
+    def fit_novelty(self, ensemble: Novelty, batch: Batch) -> Tensor:
+        """On the first step of each sequence, between states that were both seen."""
+        step = {key: rows[:2] for key, rows in batch.items()}
+        return ensemble.fit(self.model.encode(step).detach(), step)
 
     # Acting
 
@@ -176,6 +187,7 @@ class TDMPC2(LatentMethod):
         self.actor_optimiser = self.optimiser(self.actor, lr=s.actor_lr)
         self.slow_critics = copy.deepcopy(self.model.critics)
         self.q_range = PercentileRange().to(self.device)
+        self.bonus_ensemble = Novelty(self, s.latent, lambda z: z) if s.ensemble_bonus else None
         self._decide = self.compiled(self.decide)
 
     def make_model(self) -> ImplicitModel:
@@ -201,6 +213,8 @@ class TDMPC2(LatentMethod):
         consistency_weight: float = setting(20, "Weight of predicting the next state", ge=0)
         value_weight: float = setting(0.1, "Weight of the critics' loss", ge=0)
         target_rate: float = setting(0.05, "How fast the slow critics follow", gt=0, le=1)
+        target_from: Literal["lower", "mean"] = setting("lower", "Of two critics, in a target")
+        ensemble_bonus: float = setting(0, "Value of going where predictors disagree", ge=0)
         entropy: float = setting(1e-3, "Weight of the policy's entropy bonus", ge=0)
         actor_lr: float = setting(1e-3, "Learning rate of the policy", gt=0)
 
