@@ -121,3 +121,11 @@ def test_the_gallerys_chapters_link_each_other_and_the_tour_is_not_taken_for_ppo
     assert {page.stem for page in site.iterdir()} == {"index", "start_here", "compare"}
     links = re.findall(r'href="(\w+)\.html"', (site / "start_here.html").read_text())
     assert links == ["compare", "index"]
+
+
+def test_a_tile_of_the_readmes_picture_is_trained_once_and_on_its_own_task(monkeypatch):
+    monkeypatch.setitem(gallery.TILES, "ppo", "Acrobot-v1 --preset smoke")
+    command("run", "ppo", "--preset", "smoke")
+    first = gallery.tile("ppo", Path("outputs"))
+    monkeypatch.setattr(gallery, "train", None)
+    assert "Acrobot-v1, trained for" in first and gallery.tile("ppo", Path("outputs")) == first

@@ -256,3 +256,15 @@ def test_the_first_card_has_the_best_means_first():
     cells = re.findall("<td[^>]*>([^<]*)", rlnb.compare("runs")._repr_html_())
     assert cells[:6] == ["A", "Dreamer, lr=9", "91", "A", "Dreamer, lr=8", "81"]
     assert cells[-3] == "and 2 more"
+
+
+@pytest.mark.parametrize("rivals, pairs", [(8, 28), (9, 8)])
+def test_a_leader_on_a_task_of_its_own_hides_no_pair_and_leaves_no_empty_plot(rivals, pairs):
+    for n in range(rivals):
+        store(n, 0, lr=n)
+    store(1000, 0, env="B", lr=99)
+    comparison = rlnb.compare("runs")
+    assert len(comparison.chances().text.splitlines()) == 1 + pairs
+    assert all("none has" in plot.text for plot in (comparison.aggregate(), comparison.profile()))
+    assert "Mean of" not in comparison.beside_published().text
+    assert "comparison-profile.pdf" not in comparison.save()

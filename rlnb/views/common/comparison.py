@@ -32,6 +32,7 @@ MOST_PAIRS = 28
 MOST_LEADERS = 8
 ALL_TASKS = "all, normalised"
 NO_SCORES = "No run has finished, so there are no scores."
+NONE_ON_ALL = "This plot takes a variant that has finished every task in the folder, and none has."
 _STATISTICS = {
     "Mean": statistics.mean,
     "Median": statistics.median,
@@ -96,13 +97,15 @@ class Comparison:
 
     def aggregate(self) -> Plot | Html:
         """The mean normalised score over the tasks, through training."""
-        if len(self._tasks) > 1:
-            return self._standings.plot()
-        return note("An aggregate curve takes several tasks.")
+        if len(self._tasks) < 2:
+            return note("An aggregate curve takes several tasks.")
+        return self._standings.plot() if self._standings.complete() else note(NONE_ON_ALL)
 
     def profile(self) -> Plot | Html:
         """The performance profile: the share of all runs that end above each normalised score."""
-        return self._standings.profile() if self._finished else note(NO_SCORES)
+        if not self._finished:
+            return note(NO_SCORES)
+        return self._standings.profile() if self._standings.complete() else note(NONE_ON_ALL)
 
     def search(self) -> Html | None:
         """What the folder's search found, if it holds one."""
@@ -153,33 +156,38 @@ class Comparison:
         header, *rows = self._text_rows()
         return table(header, rows) if rows else note(NO_SCORES)
 
+    def _rivals(self) -> list[tuple[str, str]]:
+        """The pairs that share a task. Of too many, those that hold the best variant of one."""
+        groups = self._groups
+        pairs = [
+            (a, b) for a, b in itertools.combinations(groups, 2) if groups[a].keys() & groups[b]
+        ]
+        if len(pairs) <= MOST_PAIRS:
+            return pairs
+        means = {
+            v: float(statistics.mean(self._scores(v, list(g), True))) for v, g in groups.items()
+        }
+        ranked = sorted(means, key=lambda variant: -means[variant])
+        best = {next(v for v in ranked if task in groups[v]) for task in self._tasks}
+        return [pair for pair in pairs if best.intersection(pair)]
+
     def _pairs(self) -> list[tuple[str, str, tuple[float, float, float], str]]:
         """Two variants, the chance that the first beats the second, and what may be concluded."""
-        pairs = list(itertools.combinations(self._groups, 2))
-        if len(pairs) > MOST_PAIRS:
-            means = {
-                v: statistics.mean(self._scores(v, list(g), True)) for v, g in self._groups.items()
-            }
-            best = max(means, key=lambda variant: float(means[variant]))
-            pairs = [pair for pair in pairs if best in pair]
         found = []
-        for a, b in pairs:
-            if tasks := [task for task in self._groups[a] if task in self._groups[b]]:
-                if (
-                    statistics.chance_of_beating(self._scores(a, tasks), self._scores(b, tasks))
-                    < 0.5
-                ):
-                    a, b = b, a
-                both = self._scores(a, tasks), self._scores(b, tasks)
-                chance = statistics.chance_interval(*both)
-                seeds = min(len(scores) for variant in both for scores in variant)
-                verdict = f"{a} is better" if chance[1] > 0.5 else "no clear difference"
-                if seeds < ENOUGH_SEEDS:
-                    verdict = f"too few seeds to name a winner ({seeds}; it takes {ENOUGH_SEEDS})"
-                    chance = (chance[0], np.nan, np.nan)
-                if any(len(self._steps([a, b], task)) > 1 for task in tasks):
-                    verdict += "; at unequal steps"
-                found.append((a, b, chance, verdict))
+        for a, b in self._rivals():
+            tasks = [task for task in self._groups[a] if task in self._groups[b]]
+            if statistics.chance_of_beating(self._scores(a, tasks), self._scores(b, tasks)) < 0.5:
+                a, b = b, a
+            both = self._scores(a, tasks), self._scores(b, tasks)
+            chance = statistics.chance_interval(*both)
+            seeds = min(len(scores) for variant in both for scores in variant)
+            verdict = f"{a} is better" if chance[1] > 0.5 else "no clear difference"
+            if seeds < ENOUGH_SEEDS:
+                verdict = f"too few seeds to name a winner ({seeds}; it takes {ENOUGH_SEEDS})"
+                chance = (chance[0], np.nan, np.nan)
+            if any(len(self._steps([a, b], task)) > 1 for task in tasks):
+                verdict += "; at unequal steps"
+            found.append((a, b, chance, verdict))
         return found
 
     def chances(self) -> Html:

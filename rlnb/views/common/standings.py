@@ -52,7 +52,8 @@ class Standings:
         """The sets of tasks that get a mean."""
         tasks, suite = list(self.references), self.suite
         if set(tasks) != set(suite.tasks):
-            return {f"Mean of these {len(tasks)}": tasks} if len(tasks) > 1 else {}
+            has_mean = len(tasks) > 1 and self.complete()
+            return {f"Mean of these {len(tasks)}": tasks} if has_mean else {}
         return {suite.name: tasks, "Tuning tasks": suite.tuning, "Untouched tasks": suite.untouched}
 
     def rows(self) -> list[list[Any]]:
@@ -105,7 +106,7 @@ class Standings:
             f"{scores.html}<p><small>{escape(legend)}</small></p>", f"{scores.text}\n{legend}"
         )
 
-    def _complete(self) -> list[tuple[Contender, dict[str, Any]]]:
+    def complete(self) -> list[tuple[Contender, dict[str, Any]]]:
         """All that have a score on every task, each with its style."""
         styles = [line_style(index) for index in range(len(self.variants))]
         styles += [baseline_style(index) for index in range(len(self.baselines))]
@@ -116,7 +117,7 @@ class Standings:
         """The suite's figure through training."""
         plot, (ax,) = panels("The mean over tasks against environment steps", height=3.4)
         last, names = max(self.steps.values()), []
-        for contender, style in self._complete():
+        for contender, style in self.complete():
             steps, scores = mean_curve(self._normalised_curves(contender))
             shown = steps <= 1.1 * last
             names.append(contender.name + ", at other steps" * (not shown.any()))
@@ -135,7 +136,7 @@ class Standings:
     def profile(self) -> Plot:
         """For each score, the share of runs that end above it."""
         plot, (ax,) = panels("The share of runs above each score", height=3.4)
-        tasks, complete = list(self.references), self._complete()
+        tasks, complete = list(self.references), self.complete()
         scores = [self._scaled(contender, tasks) for contender, _ in complete]
         ends = np.concatenate([[0, self.suite.scale], *(task for own in scores for task in own)])
         bars, names = np.linspace(ends.min(), ends.max(), 201), list[str]()
