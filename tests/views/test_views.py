@@ -262,6 +262,8 @@ def test_actions_have_their_names_unless_a_wrapper_may_have_changed_them():
     assert pushes == {"none": 0, "left": -1, "right": 1, "up": 1j, "down": -1j}
     wrapped = trained(rlnb.PPO, env="CartPole-v1", wrappers=[gym.wrappers.FlattenObservation])
     assert action_names(wrapped, [0, 1]) == ["0", "1"]
+    wrapped.spec.action_names.append("only one")
+    assert action_names(wrapped, [0, 1]) == ["0", "1"]
 
 
 def test_a_clip_that_is_shorter_than_its_episode_says_so():

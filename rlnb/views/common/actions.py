@@ -1,6 +1,6 @@
 """What to call each choice of a discrete task."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from rlnb.views.common.canvas import plain
@@ -22,16 +22,16 @@ PARTICLES = {
 }
 
 
-def action_names(method: Any, choices: Iterable[int]) -> list[str]:
-    """Their names if the task has few enough, and else their numbers."""
+def action_names(method: Any, choices: Collection[int]) -> list[str]:
+    """Their names if the task has one for each, and few enough, and else their numbers."""
     s, names = method.settings, method.spec.action_names
     if not names and not s.wrappers:  # a wrapper may give the numbers other meanings
         names = (GYMNASIUM | PARTICLES).get(s.stored()["env"].split("-v")[0], [])
-    if not 0 < len(names) <= MOST_NAMES:
+    if not max(choices) < len(names) <= MOST_NAMES:
         return list(map(str, choices))
     return [str(names[i]).lower().replace("_", " ") for i in choices]
 
 
-def action_labels(method: Any, choices: Iterable[int]) -> list[str]:
+def action_labels(method: Any, choices: Collection[int]) -> list[str]:
     """For an axis: a word on each line."""
     return [plain(name).replace(" ", "\n") for name in action_names(method, choices)]
