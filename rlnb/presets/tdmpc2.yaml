@@ -26,6 +26,9 @@
     bins: 51
     noise_correlation: 0.6
     continuation_weight: 0
+    consistency_weight: 80
+    target_from: mean
+    ensemble_bonus: 0.05
 
 - when: {preset: laptop, env: "dmc:cartpole-*"}
   set:
@@ -38,6 +41,9 @@
     rewarded_share: 0
     bins: 101
     discount: 0.95
+    consistency_weight: 20
+    target_from: lower
+    ensemble_bonus: 0
 
 # The model of 5 million parameters.
 - when: {preset: paper}
