@@ -10,7 +10,7 @@ endif
 
 PEERS := .venv/peers/installed
 
-.PHONY: demo lab test test-slow lint results bench smax gallery reference
+.PHONY: demo lab test test-slow test-gpu lint results bench smax gallery reference
 
 demo: $(READY)
 	$(BIN)/rlnb run notebooks/dreamer.ipynb
@@ -19,10 +19,13 @@ lab: $(READY)
 	$(BIN)/jupyter lab notebooks/start_here.ipynb
 
 test: $(READY)
-	$(BIN)/pytest -q -n $(JOBS) -m "not slow"
+	$(BIN)/pytest -q -n $(JOBS) -m "not slow and not gpu"
 
 test-slow: $(READY)
 	$(BIN)/pytest -q -n $(JOBS) -m slow
+
+test-gpu: $(READY)
+	$(BIN)/pytest -q -n $(JOBS) -m gpu
 
 lint: $(READY)
 	$(BIN)/ruff check .

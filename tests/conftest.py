@@ -21,10 +21,17 @@ def opengl():
     return backend()
 
 
+def cuda():
+    import torch
+
+    return torch.cuda.is_available()
+
+
 FOUND = {
     "Chromium": lambda: shutil.which("chromium"),
     "PostgreSQL": postgres.programs,
     "OpenGL": opengl,
+    "CUDA": cuda,
 }
 
 

@@ -27,6 +27,27 @@ TOY = "gym:toys:Reach-v0"
 METHODS = ["Dreamer", "PlaNet", "ActorPool", "Plan2Explore", "DreamerV3", "TDMPC2"]
 TINY = {"env": TOY, "preset": "smoke", "steps": 60, "seed_steps": 20, "collect_steps": 20}
 TINY_ROLLOUTS = {"env": TOY, "preset": "smoke", "steps": 84, "rollout": 7}
+LAMP = {"env": "gym:toys:Lamp-v0", "rollout": 4, "steps": 24}
+DEVICE_CASES = [(name, {}) for name in METHODS] + [
+    ("Dreamer", {"env": "gym:toys:Mixed-v0", "bits": 5, "critics": 2, "overshooting": 3}),
+    ("Dreamer", {"env": "gym:toys:Choose-v0", "global_kl": 1}),
+    ("ActorPool", {"act_with": "plan"}),
+    ("PPO", {"value_norm": "popart", "value_clip": 0.2}),
+    ("PPO", {"env": "gym:toys:Recall-v0", "net": "convlstm"}),
+    ("PPO", {"net": "lstm"}),
+    ("MAPPO", {"net": "attention"}),
+    ("MAPPO", {"env": "battle:3m", "net": "gru"}),
+    ("Curriculum", {"env": "mpe:sparse_spread"}),
+    ("A2C", LAMP),
+    ("SelfPlay", {"env": "pz:pettingzoo.classic.tictactoe_v3"}),
+    ("DreamerV3", {"env": "gym:toys:Choose-v0"}),
+    ("TDMPC2", {"plan_from": "last plan", "ensemble_bonus": 0.1, "noise_correlation": 0.5}),
+    ("SAC", {}),
+    ("SAC", {"env": "gym:toys:Mixed-v0"}),
+    ("DQN", {"env": "gym:toys:Recall-v0"}),
+    ("DQN", {"env": "Taxi-v4"}),
+    ("A2C", LAMP | {"algo": "acktr", "net": "resnet"}),
+]
 
 
 def tiny(method, /, **changes):

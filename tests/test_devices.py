@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.fx.experimental._config
 import toys
-from helpers import METHODS, alive, resumes_bit_for_bit, tiny, train, trained
+from helpers import DEVICE_CASES, LAMP, alive, resumes_bit_for_bit, tiny, train, trained
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -22,23 +22,6 @@ from rlnb.runs.clock import Clock, timed
 
 pytestmark = pytest.mark.filterwarnings("ignore:for .* copying from a non-meta parameter")
 aten = torch.ops.aten
-LAMP = {"env": "gym:toys:Lamp-v0", "rollout": 4, "steps": 24}
-CASES = [(name, {}) for name in METHODS] + [
-    ("Dreamer", {"env": "gym:toys:Mixed-v0", "bits": 5, "critics": 2, "overshooting": 3}),
-    ("Dreamer", {"env": "gym:toys:Choose-v0", "global_kl": 1}),
-    ("ActorPool", {"act_with": "plan"}),
-    ("PPO", {"value_norm": "popart", "value_clip": 0.2}),
-    ("PPO", {"env": "gym:toys:Recall-v0", "net": "convlstm"}),
-    ("PPO", {"net": "lstm"}),
-    ("MAPPO", {"net": "attention"}),
-    ("MAPPO", {"env": "battle:3m", "net": "gru"}),
-    ("Curriculum", {"env": "mpe:sparse_spread"}),
-    ("A2C", LAMP),
-    ("SAC", {"env": "gym:toys:Mixed-v0"}),
-    ("DQN", {"env": "gym:toys:Recall-v0"}),
-    ("DQN", {"env": "Taxi-v4"}),
-    ("A2C", LAMP | {"algo": "acktr", "net": "resnet"}),
-]
 
 
 class AsOnAGPU(TorchDispatchMode):
@@ -68,7 +51,7 @@ def gpu():
         yield AsOnAGPU()
 
 
-@pytest.mark.parametrize(("name", "changes"), CASES, ids=str)
+@pytest.mark.parametrize(("name", "changes"), DEVICE_CASES, ids=str)
 def test_a_checkpoint_from_the_cpu_acts_and_learns_on_another_device(gpu, name, changes):
     kind, folder = getattr(rlnb, name), Checkpoints(Path())
     folder.save(trained(kind, **changes).state_dict())
