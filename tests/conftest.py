@@ -39,6 +39,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
 
 
+def pytest_configure(config):
+    if config.getoption("markexpr") != "gpu":  # the others hold the CPU to its own bits
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
     opengl()  # which has to be chosen before any test imports MuJoCo
     for mark in item.iter_markers("needs"):

@@ -16,7 +16,7 @@ from rlnb.runs.checkpoint import Checkpoints
 
 pytestmark = [pytest.mark.gpu, pytest.mark.needs("CUDA")]
 every_case = pytest.mark.parametrize(("name", "changes"), DEVICE_CASES, ids=str)
-NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
 @pytest.mark.parametrize("name", sorted(notebooks().keys() - {"compare"}))

@@ -100,9 +100,17 @@ def test_more_updates_read_nothing_more_back(gpu, name, setting):
     assert reads[0] == reads[1] > 0
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="this GPU works")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("visible", ["", "-1"])
+def test_a_gpu_that_was_hidden_is_not_missed(monkeypatch, visible):
+    monkeypatch.setattr(devices.shutil, "which", lambda program: program == "nvidia-smi")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert devices.choose_device("auto").type == "cpu"
+
+
 def test_a_gpu_that_cannot_compute_is_named_by_auto_and_by_the_doctor(monkeypatch):
     monkeypatch.setattr(devices.shutil, "which", lambda program: program == "nvidia-smi")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
     with pytest.warns(UserWarning, match="The GPU cannot be used"):
         assert devices.choose_device("auto").type == "cpu"
     with pytest.raises(RuntimeError, match="cuda:0 fails"):

@@ -1,5 +1,6 @@
 """Choosing a device that works, and the precision in which it computes."""
 
+import os
 import shutil
 import warnings
 from collections.abc import Iterator, Mapping
@@ -26,7 +27,9 @@ def fault_of(device: str) -> str | None:
 
 
 def sees_gpu() -> bool:
-    return torch.cuda.is_available() or bool(shutil.which("nvidia-smi"))
+    """Even one that this torch cannot use, but not one that was hidden on purpose."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and (torch.cuda.is_available() or bool(shutil.which("nvidia-smi")))
 
 
 def choose_device(name: str) -> torch.device:

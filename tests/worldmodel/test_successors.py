@@ -100,8 +100,9 @@ def test_the_bonus_reaches_the_critics_and_not_the_reward_head():
     assert [name for name in paid if paid[name] != without[name]] == ["critic"]
 
 
-def test_a_remembered_plan_and_a_bonus_resume_and_compile_bit_for_bit(recwarn):
-    kind, changes = rlnb.TDMPC2, {"plan_from": "last plan", "ensemble_bonus": 0.05}
+@pytest.mark.parametrize("changes", [{"plan_from": "last plan"}, {"ensemble_bonus": 0.05}], ids=str)
+def test_a_remembered_plan_or_a_bonus_resumes_and_compiles_bit_for_bit(recwarn, changes):
+    kind = rlnb.TDMPC2
     resumes_bit_for_bit(kind, recwarn, (0.5,), **changes, envs=2, collect_steps=14)
     fast, plain = (trained(kind, compile=c, steps=200, **changes) for c in (True, False))
     assert hash_of(fast.state_dict()["weights"]) == hash_of(plain.state_dict()["weights"])
