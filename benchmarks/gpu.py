@@ -110,4 +110,7 @@ if __name__ == "__main__":
             for side, device in ((gpu, "cuda"), (cpu, "cpu"))
         ]
         for (name, values), *speeds in zip(rows, *sides, strict=True):
-            print(row(name, values, *(speed.result() for speed in speeds)), flush=True)
+            if error := speeds[0].exception() or speeds[1].exception():  # as for want of memory
+                print(f"| `{name}` | failed: {error!r} |", flush=True)
+            else:
+                print(row(name, values, *(speed.result() for speed in speeds)), flush=True)
