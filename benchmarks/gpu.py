@@ -17,7 +17,7 @@ from rlnb.training.provenance import processor
 
 WALKER = {"env": "dmc:walker-walk"}
 PIXELS = WALKER | {"obs": "pixels"}
-# Tasks of each paper. `laptop` has each notebook's own.
+# A row without a task has its notebook's own. The agents of doom_qd learn as doom_a2c does.
 PAPER = [
     ("dreamer", WALKER),
     *((name, PIXELS) for name in ("dreamer", "planet", "actor_pool", "plan2explore", "dreamer_v3")),
@@ -26,10 +26,10 @@ PAPER = [
     ("sac", {"env": "HalfCheetah-v5"}),
     ("ppo", {"env": "HalfCheetah-v5"}),
     ("ppo", {"env": "ALE/Pong-v5"}),
-    *((name, {}) for name in ("mappo", "self_play", "stag_hunt", "curriculum")),
-    *((name, {}) for name in ("doom_a2c", "doom_qd")),
+    *((name, {}) for name in ("mappo", "self_play", "stag_hunt", "curriculum", "doom_a2c")),
 ]
-ROWS = {"paper": PAPER, "laptop": [(name, {}) for name in METHODS] + [("dreamer", PIXELS)]}
+LAPTOP = [("dreamer", PIXELS), *((name, {}) for name in METHODS if name != "doom_qd")]
+ROWS = {"paper": PAPER, "laptop": LAPTOP}
 
 
 class Speed(NamedTuple):
@@ -83,11 +83,11 @@ def measure(name: str, seconds: float, **values: object) -> Speed:
 def row(name: str, values: dict, gpu: Speed, cpu: Speed) -> str:
     settings = rlnb.configure(method_of(name), **values)
     task = settings.env + ", pixels" * ("obs" in values)
-    hours = settings.steps / gpu.steps_a_second / 3600
+    minutes = settings.steps / gpu.steps_a_second / 60
     rates = (f"{float(f'{side.steps_a_second:.3g}'):,g}" for side in (gpu, cpu))
     ratio = gpu.steps_a_second / cpu.steps_a_second
     cells = [f"`{name}`", task, *rates, f"{ratio:.2f}×", f"{gpu.gpu_bytes / 1e9:.2f}"]
-    return f"| {' | '.join(cells)} | {settings.steps:,} | {hours:.2f} |"
+    return f"| {' | '.join(cells)} | {settings.steps:,} | {minutes:,.1f} |"
 
 
 if __name__ == "__main__":
