@@ -108,6 +108,14 @@ def test_a_gpu_that_was_hidden_is_not_missed(monkeypatch, visible):
     assert devices.choose_device("auto").type == "cpu"
 
 
+def test_a_run_that_was_kept_off_the_gpu_is_restored_off_it(monkeypatch):
+    run = train(device="cpu")
+    monkeypatch.setattr(devices, "sees_gpu", lambda: True)
+    monkeypatch.setattr(devices, "fault_of", lambda device: None)
+    with closing(run.restore()) as method:
+        assert method.device.type == "cpu"
+
+
 def test_a_gpu_that_cannot_compute_is_named_by_auto_and_by_the_doctor(monkeypatch):
     monkeypatch.setattr(devices.shutil, "which", lambda program: program == "nvidia-smi")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")

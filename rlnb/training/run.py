@@ -110,7 +110,8 @@ class Run:
         # A chapter's example takes over a run of the reader's class too, which may have more.
         lacks = self.config.keys() - kind.Settings.model_fields.keys() if method else set()
         config = {name: value for name, value in self.config.items() if name not in lacks}
-        config |= {"env": self._env or config["env"], "device": "auto"}
+        device = "cpu" if config["device"] == "cpu" else "auto"  # its GPU may not be here
+        config |= {"env": self._env or config["env"], "device": device}
         restored = kind(kind.Settings.exactly(config | changes))
         if method and "method" in self.summary["code"]:
             known = {*dict(restored.parts()), *restored.renamed}
