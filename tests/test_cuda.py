@@ -38,13 +38,16 @@ def first_lesson(kind, settings):
 def test_each_notebook_runs_on_the_gpu_and_is_carried_on_where_there_is_none(name):
     command("run", name, "--preset", "smoke", "--out", "run", *flags(device="cuda"))
     summary, page = rlnb.load("run").summary, Path("run/report.html").read_text()
-    assert summary["status"] == "finished" and summary["device"] == torch.cuda.get_device_name()
+    assert (
+        summary["status"] == "finished"
+        and summary["hardware"]["device"] == torch.cuda.get_device_name()
+    )
     assert page.count("<img") >= 2 and "Warning" not in page and "error:" not in page
 
     longer = flags(device="cpu", steps=2 * summary["env_steps"])
     command("resume", "run", *longer, env=os.environ | NO_GPU)
     after = rlnb.load("run").summary
-    assert after["status"] == "finished" and after["device"] == "cpu"
+    assert after["status"] == "finished" and after["hardware"]["device"] == "cpu"
     assert after["env_steps"] > summary["env_steps"]
 
 
@@ -87,7 +90,7 @@ def test_a_run_moves_to_the_gpu_and_back(name, changes):
     for turn, device in enumerate(["cpu", "cuda", "cpu"], 1):
         run = train(kind, **changes | {"out": "run", "device": device, "steps": turn * steps})
         rows = RunFolder("run").read_metrics()
-        assert (run.summary["device"] == "cpu") == (device == "cpu")
+        assert (run.summary["hardware"]["device"] == "cpu") == (device == "cpu")
         assert len(rows) > len(earlier) and rows[: len(earlier)] == earlier
         earlier = rows
 
